@@ -158,7 +158,7 @@ test("the first page is under 50 KB as sent in each language, and all from one o
     const total = (await Promise.all(sizes)).reduce((sum, size) => sum + size);
     console.log(`In ${language}, the first page takes ${total} bytes in ${urls.length} requests.`);
     const scripts = urls.flatMap((url) => url.match(/([a-z.]+)\.\w+\.js$/)?.[1] ?? []);
-    expect(scripts.sort()).toEqual(["funnel", `messages.${language}`]);
+    expect(scripts.sort()).toEqual([`first.${language}`, "funnel"]);
     expect(urls.filter((url) => !url.startsWith(`${demo.siteUrl}/`))).toEqual([]);
     expect.soft(total).toBeLessThan(50_000);
   }

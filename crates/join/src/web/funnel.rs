@@ -49,6 +49,21 @@ pub(crate) const GIFT_PAGE: &str = "/gift";
 const GIFT_LINK: &str = "/gift/link";
 const TERMS: &str = "/terms";
 
+/// The groups of messages that the first page's script never shows. Leaving them out keeps that page
+/// under 50 KB.
+const LATER_MESSAGES: [&str; 10] = [
+    "chooser",
+    "delegation",
+    "next",
+    "pay",
+    "progress",
+    "receipt",
+    "refund",
+    "stage",
+    "terms",
+    "wallet",
+];
+
 const LANGUAGE_COOKIE: &str = "join-language";
 const LANGUAGE_LIFETIME: Duration = Duration::from_hours(365 * 24);
 
@@ -111,7 +126,8 @@ pub(crate) fn mount(
     let (mut frames, mut message_scripts) = (Vec::new(), Vec::new());
     for Language { tag, name, mut catalogue } in settings.languages {
         catalogue.fill("{provisioner}", &provisioner);
-        let script = message_script(&tag, &catalogue);
+        let script = message_script("messages", &tag, &catalogue);
+        let first_script = message_script("first", &tag, &catalogue.without(&LATER_MESSAGES));
         frames.push(Arc::new(FunnelFrame {
             origin: orders.origin.clone(),
             rails: rails.clone(),
@@ -122,9 +138,10 @@ pub(crate) fn mount(
             switch: switch.clone(),
             catalogue,
             message_script: script.declaration().path.clone(),
+            first_message_script: first_script.declaration().path.clone(),
             static_pages: Mutex::default(),
         }));
-        message_scripts.push(script);
+        message_scripts.extend([script, first_script]);
     }
     let text = |key| frames[0].text(key).map_err(Fatal::startup);
     let routes = [
@@ -157,10 +174,10 @@ pub(crate) fn mount(
 
 /// The script that hands a language's messages to `browser/src/messages.ts`. A page loads only its
 /// own language, so more languages do not make it larger.
-fn message_script(tag: &Tag, catalogue: &Catalogue) -> Route<Arc<Funnel>> {
+fn message_script(name: &str, tag: &Tag, catalogue: &Catalogue) -> Route<Arc<Funnel>> {
     let language = serde_json::json!({ "tag": tag.as_str(), "messages": catalogue });
     let script = format!("globalThis.funnelLanguage={language}");
-    Route::generated_asset(&format!("messages.{}", tag.as_str()), "js", script)
+    Route::generated_asset(&format!("{name}.{}", tag.as_str()), "js", script)
 }
 
 /// The frame in the visitor's language. That is the one which `?lang=` names, or named earlier, or
@@ -371,6 +388,8 @@ struct FunnelFrame {
     catalogue: Catalogue,
     /// The URL of the script with this language's messages.
     message_script: String,
+    /// The same without the [`LATER_MESSAGES`], for the pages on which a newcomer arrives.
+    first_message_script: String,
     /// By their paths. Each is made when it is first requested, so languages do not slow the start.
     static_pages: Mutex<HashMap<&'static str, StaticPage>>,
 }

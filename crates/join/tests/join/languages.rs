@@ -96,7 +96,7 @@ async fn an_operators_files_change_wording_and_add_languages_over_english() {
     for text in ["Uma conta &#60;só&#62; sua", "A gift from @join.", "Choose your name"] {
         assert!(portuguese.contains(text), "{text}");
     }
-    let given = messages(&site, &portuguese).await;
+    let given = messages(&site, &page(&site, "/resume", "pt").await).await;
     assert_eq!(given["finality.left"], added["finality.left"]);
     assert_eq!(given["copy.done"], "Copied");
 

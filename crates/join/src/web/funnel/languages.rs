@@ -169,6 +169,13 @@ impl Catalogue {
         text.map(String::as_str).ok_or_else(|| MissingMessage(key.to_owned()))
     }
 
+    /// Its messages, but for those whose keys start with one of `groups` and a dot.
+    pub(super) fn without(&self, groups: &[&str]) -> Self {
+        let mut rest = self.clone();
+        rest.0.retain(|key, _| key.split_once('.').is_none_or(|(it, _)| !groups.contains(&it)));
+        rest
+    }
+
     /// Fills `placeholder` in every message.
     pub(super) fn fill(&mut self, placeholder: &str, value: &str) {
         let fill = |text: &mut String| *text = text.replace(placeholder, value);
