@@ -1,4 +1,4 @@
-import { blockNumber, t } from "../messages.ts";
+import { formatAmount, t } from "../messages.ts";
 import { hasReceived, type Operation, type Order, type Provisioning } from "./order.ts";
 import { describeWait, needsPerson, refundedState, type State } from "./state.ts";
 
@@ -35,6 +35,7 @@ export function progressState(order: Order, provisioning: Provisioning): Progres
 
   switch (provisioning.status) {
     case "creating_account": {
+      if (order.kind !== "account") return sponsoredState(name, provisioning);
       if (provisioning.waitingForFunds)
         return { ...words("funds"), mood: "lapsed", needsPerson: true };
       const isWaiting = order.renamed && account?.status === "pending";
@@ -60,6 +61,10 @@ export function progressState(order: Order, provisioning: Provisioning): Progres
       const title = t("progress.failed.title", { name });
       if (order.canRename) return { title, body: t("progress.failed.rename"), mood: "trouble" };
       const incident = account?.incident;
+      if (order.kind !== "account") {
+        const body = t(`invite.failed.${incident === "name_taken" ? incident : "other"}`);
+        return { title, body, mood: "trouble" };
+      }
       const cause = incident === "name_taken" || incident === "fee_unpayable" ? incident : "other";
       const body = t(`progress.failed.${cause}`);
       return (
@@ -67,6 +72,14 @@ export function progressState(order: Order, provisioning: Provisioning): Progres
       );
     }
   }
+}
+
+/** The usual words speak of a payment, and this order has none. */
+function sponsoredState(name: string, { waitingForFunds }: Provisioning): ProgressState {
+  const title = t(`progress.${waitingForFunds ? "funds" : "creating"}.title`, { name });
+  return waitingForFunds
+    ? { title, body: t("invite.funds", { name }), mood: "lapsed", needsPerson: true }
+    : { title, body: t("invite.creating"), mood: "working", followsChain: true };
 }
 
 /** Why the starting balance is not the one that was quoted, if the network's fee has changed. */
@@ -77,19 +90,20 @@ export function feeChange({ payment }: Order, { operations }: Provisioning): str
 
 export function stages(order: Order, provisioning: Provisioning): Stage[] {
   const { payment, detection, referrer } = order;
-  const inBlock = (block?: number | null) =>
-    block ? t("stage.block", { block: blockNumber(block) }) : null;
+  const inBlock = (block?: number | null) => (block ? t("stage.block", { block }) : null);
+  const received = payment && hasReceived(order) ? formatAmount(payment.received) : null;
   const paid: Stage = {
     name: "payment",
     mark: "final",
-    facts: present(hasReceived(order) ? payment?.received : null, inBlock(detection?.foundBlock)),
+    facts: present(received, inBlock(detection?.foundBlock)),
     transactionId: detection?.transactionId ?? null,
   };
   const operations = provisioning.operations.map((operation): Stage => {
     const { kind, amount, block, transactionId = null } = operation;
     const mark = markOf(operation, provisioning);
     const happens = mark !== "incident" && mark !== "halted" && mark !== "skipped";
-    const sum = amount && kind === "account_create" ? t("stage.fee", { amount }) : amount;
+    const sum =
+      amount && (kind === "account_create" ? t("stage.fee", { amount }) : formatAmount(amount));
     const wait = mark === "included" && block && detection ? describeWait(block, detection) : null;
     const by = kind === "referral" && referrer ? t("referral.by", { name: referrer }) : null;
     const facts = happens ? present(sum, by, inBlock(block), wait) : [];

@@ -21,10 +21,7 @@ export function entries(order: Order): Entry[] {
     all.push({ title: t("receipt.arriving.title"), body: t("receipt.arriving.body") });
   }
   for (const { count, amount } of dust) {
-    const title = t(`receipt.dust.${moreDust ? "more" : count === 1 ? "one" : "many"}`, {
-      count: count.toLocaleString(t("site.language")),
-      amount,
-    });
+    const title = t(moreDust ? "receipt.dust.more" : "receipt.dust.all", { count, amount });
     all.push({ title, body: t("receipt.dust") });
   }
   return all.length === 1 && payments[0]?.outcome === "used" ? [] : all;
@@ -39,9 +36,11 @@ function entryOf(receipt: Receipt, order: Order): Entry {
   if (outcome === "part" && order.status === "awaiting_payment" && order.payment?.rail !== rail) {
     return { title, body: t("receipt.other_rail", { rail }), receipt, canFinish: isChain(rail) };
   }
-  const isStuck = isHeld(outcome) && outcome !== "part" && !receipt.canUse && !receipt.refundOffer;
+  const isWaiting = isHeld(outcome) && outcome !== "part" && outcome !== "gift";
+  const isStuck = isWaiting && !receipt.canUse && !receipt.refundOffer;
   const advice = isStuck && !order.canRename ? ` ${t("receipt.ask")}` : "";
-  return { title, body: t(`receipt.${outcome}`) + advice, receipt };
+  const wording = order.gift && outcome === "account_not_made" ? "cancelled" : outcome;
+  return { title, body: t(`receipt.${wording}`) + advice, receipt };
 }
 
 function describeRefund(refund?: Refund | null): string {

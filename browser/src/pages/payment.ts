@@ -1,7 +1,7 @@
 // Asks for the payment and follows it until the order is settled.
 
 import { apiOf, explain, failedWith, secondsUntil } from "../api.ts";
-import { t } from "../messages.ts";
+import { formatAmount, t } from "../messages.ts";
 import { embeddedOrder, type Order, pageOf, type Transfer } from "../order/order.ts";
 import {
   choosingState,
@@ -34,7 +34,7 @@ export function paymentPage(): void {
   const chooser = new Chooser(choose);
 
   function update(next: Order | null): void {
-    if (next?.provisioning) {
+    if (next?.provisioning || next?.gift) {
       location.replace(pageOf(next));
       return;
     }
@@ -67,7 +67,11 @@ export function paymentPage(): void {
 
     frame.show(order, state);
     show("retry", stuck !== null);
-    show("restart", stuck !== null || (order?.canRenew === true && state.mood !== "asking"));
+    const isLapsedGift = order?.kind === "gift" && state.mood === "lapsed";
+    show(
+      "restart",
+      stuck !== null || isLapsedGift || (order?.canRenew === true && state.mood !== "asking"),
+    );
     show("pay-anyway", paidEarlier !== null);
     show("change-rail", mayChoose && !isChoosing);
     show("deadline", state.mood === "asking");
@@ -162,16 +166,16 @@ function showCheckout({ checkout, mood }: PaymentState): void {
   setText("checkout", checkout.label);
 }
 
-function showSummary({ username, payment, referrer }: Order, isChoosing: boolean): void {
+function showSummary({ kind, username, payment, referrer }: Order, isChoosing: boolean): void {
   setText("summary-referrer", referrer ? t("referral.by", { name: referrer }) : "");
-  setText("summary-name", `@${username}`);
+  setText("summary-name", kind === "gift" ? t("gift.name") : `@${username}`);
   show("summary-price", Boolean(payment) && !isChoosing);
   if (!payment) return;
-  setText("summary-fee", payment.fee);
-  setText("summary-balance", payment.startingBalance);
+  setText("summary-fee", formatAmount(payment.fee));
+  setText("summary-balance", formatAmount(payment.startingBalance));
   for (const line of ["subtotal", "margin", "surcharge"] as const) {
     show(`summary-${line}-row`, Boolean(payment[line]));
-    setText(`summary-${line}`, payment[line] ?? "");
+    setText(`summary-${line}`, formatAmount(payment[line] ?? ""));
   }
-  setText("summary-total", payment.amount);
+  setText("summary-total", formatAmount(payment.amount));
 }

@@ -10,6 +10,7 @@ import {
   stages,
 } from "../order/progress-state.ts";
 import { goneState } from "../order/state.ts";
+import { enableRemoval } from "../ui/delegation.ts";
 import { element, setText, show } from "../ui/dom.ts";
 import { OrderFrame } from "../ui/order-frame.ts";
 
@@ -30,10 +31,16 @@ export function progressPage(): void {
     frame.show(order, state);
     const hasStopped = order?.provisioning?.status === "needs_intervention";
     show("leave", order !== null && !state.accountReady && !hasStopped);
+    show("invited-again", hasStopped && order?.kind === "invited");
     show("rename", order?.canRename === true);
     show("next", state.accountReady === true);
+    if (order && state.accountReady && element("delegation-offer").hidden) {
+      show("delegation-offer", true);
+      enableRemoval(order.username);
+    }
   }
 
+  show("stage-payment", first.kind === "account");
   update(first);
 }
 

@@ -2,7 +2,7 @@
 // notice about the connection or a slow network.
 
 import { apiOf, explain } from "../api.ts";
-import { blockNumber, t } from "../messages.ts";
+import { t } from "../messages.ts";
 import { type Delay, DelayWatch } from "../order/delay.ts";
 import { holdsMoney, needsNewOrder, type Order, pageOf } from "../order/order.ts";
 import type { Chain } from "../order/rails.ts";
@@ -92,7 +92,8 @@ function showRenewal(order: Order | null, { mood, offersRenewal }: State): void 
   show("renewal", (hasEnded || offersRenewal === true) && order !== null && needsNewOrder(order));
   element("renew").classList.toggle("primary", order !== null && !holdsMoney(order));
   setText("renew", t(order && holdsMoney(order) ? "renew.pay_again" : "renew.submit"));
-  show("other-name", hasEnded && order?.nameTaken === true && !order.canRename);
+  const hasLostName = order?.kind === "account" && order.nameTaken && !order.canRename;
+  show("other-name", hasEnded && hasLostName);
 }
 
 async function renew(order: Order): Promise<void> {
@@ -113,8 +114,5 @@ function showFinality(order: Order | null, { awaitedBlock }: State): void {
   bar.max = Math.max(1, head - final);
   bar.value = head - awaitedBlock;
   setText("finality-wait", describeWait(awaitedBlock, detection));
-  setText(
-    "finality-blocks",
-    t("finality.blocks", { head: blockNumber(head), final: blockNumber(final) }),
-  );
+  setText("finality-blocks", t("finality.blocks", { head, final }));
 }

@@ -1,6 +1,6 @@
 //! Registers Join's settings, routes, workers and commands with the kernel.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use gangway_chain::{BLURT_KEYS, HIVE_KEYS, HttpTransport, STEEM_KEYS};
 use gangway_core::async_trait;
@@ -19,6 +19,7 @@ use crate::store::MIGRATIONS;
 use crate::web::visitor::WebState;
 use crate::web::{api, console, funnel};
 use crate::workers::bookkeeper::Bookkeeper;
+use crate::workers::delegations::DelegationWatch;
 use crate::workers::engine::{BlockAligned, Engine};
 use crate::workers::idle::Sweeper;
 use crate::workers::monitor::Monitor;
@@ -28,6 +29,18 @@ use crate::{cli, prices};
 #[derive(Default)]
 pub struct Join {
     scripts: Vec<String>,
+    handle: JoinHandle,
+}
+
+/// How another app reaches Join, to sponsor accounts or pay rewards.
+#[derive(Clone, Default)]
+pub struct JoinHandle(Arc<parking_lot::Mutex<Weak<JoinState>>>);
+
+impl JoinHandle {
+    /// `None` unless Join is running. Apps start in the order in which they were registered.
+    pub fn state(&self) -> Option<Arc<JoinState>> {
+        self.0.lock().upgrade()
+    }
 }
 
 /// Everything that [`Join`] is configured with.
@@ -40,6 +53,10 @@ pub struct JoinSettings {
 impl Join {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    pub fn handle(&self) -> JoinHandle {
+        self.handle.clone()
     }
 
     /// Loads a script of this site on the payment page, such as one that adds a wallet's button.
@@ -57,8 +74,9 @@ impl App for Join {
     type Settings = JoinSettings;
 
     fn keys(&self) -> Vec<Key> {
+        let own = [settings::KEYS, funnel::languages::KEYS, funnel::links::KEYS].concat();
         let chains = [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS, funnel::wallet_nodes::KEYS].concat();
-        [settings::KEYS, &chains, prices::KEYS, settings::markup::KEYS, gangway_pay::KEYS].concat()
+        [&own, &chains, prices::KEYS, settings::markup::KEYS, gangway_pay::KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<JoinSettings> {
@@ -79,6 +97,7 @@ impl App for Join {
         let join = open_state(settings.orders, context.clone()).map_err(Fatal::startup)?;
         join.preflight().await.map_err(Fatal::preflight)?;
         join.feed.listen_to(&join.db);
+        *self.handle.0.lock() = Arc::downgrade(&join);
 
         let jobs = jobs(&join, &context).map_err(Fatal::startup)?;
         let mut parts = jobs.into_iter().fold(Parts::new(), Parts::job);
@@ -111,7 +130,14 @@ impl App for Join {
             let join = open_state(settings.orders, context)?;
             cli::run(action, Admin::new(join, "command line")).await
         };
-        vec![Command::new("orders", run).inspecting(cli::SUBCOMMANDS)]
+        let invite = |action, settings: JoinSettings, context| async move {
+            let join = open_state(settings.orders, context)?;
+            cli::invitations::run(action, Admin::new(join, "command line")).await
+        };
+        vec![
+            Command::new("orders", run).inspecting(cli::SUBCOMMANDS),
+            Command::new("invitations", invite).inspecting(cli::invitations::SUBCOMMANDS),
+        ]
     }
 }
 
@@ -133,7 +159,10 @@ fn jobs(join: &Arc<JoinState>, context: &Context) -> Result<Vec<Job>, OutboundEr
     let prices = join.price_refresher()?.map(|it| Job::local("join.prices", it));
     let bookkeeper =
         Job::leased(Bookkeeper::LEASE, context.lease(Bookkeeper::LEASE), Bookkeeper::new(join));
-    Ok(engines.chain(sweepers).chain(monitors).chain(prices).chain([bookkeeper]).collect())
+    let lease = DelegationWatch::LEASE;
+    let delegations = Job::leased(lease, context.lease(lease), DelegationWatch::new(join));
+    let single = prices.into_iter().chain([bookkeeper, delegations]);
+    Ok(engines.chain(sweepers).chain(monitors).chain(single).collect())
 }
 
 fn open_state(settings: Settings, context: Context) -> Result<Arc<JoinState>, OutboundError> {

@@ -4,8 +4,10 @@ pub(crate) mod balances;
 pub(crate) mod books;
 pub(crate) mod checkpoints;
 pub(crate) mod clients;
+pub(crate) mod delegations;
 pub(crate) mod funds;
 pub(crate) mod gaps;
+pub(crate) mod invitations;
 pub(crate) mod listing;
 pub(crate) mod movements;
 pub(crate) mod obligations;
@@ -16,8 +18,10 @@ pub(crate) mod payments;
 pub(crate) mod refunds;
 pub(crate) mod requests;
 pub(crate) mod restores;
+pub(crate) mod rewards;
 pub(crate) mod scans;
 pub(crate) mod sightings;
+pub(crate) mod sponsored;
 pub(crate) mod transfers;
 
 use gangway_core::db::{DbError, Migrations, ReadTx};
@@ -25,7 +29,9 @@ use gangway_graphene::AccountName;
 use gangway_pay::{Checkout, Decline};
 use jiff::Timestamp;
 
-use crate::domain::{Disposition, Order, OrderDetails, OrderState, Rail, Receipts, Reference};
+use crate::domain::{
+    Disposition, GiftView, Order, OrderDetails, OrderState, Payment, Rail, Receipts, Reference,
+};
 
 /// Join's tables.
 pub const MIGRATIONS: Migrations = Migrations::new(
@@ -41,6 +47,8 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/008_buyers.sql"),
         include_str!("../migrations/009_returning_buyers.sql"),
         include_str!("../migrations/010_operators.sql"),
+        include_str!("../migrations/011_sponsors.sql"),
+        include_str!("../migrations/012_delegations.sql"),
     ],
 );
 
@@ -75,7 +83,13 @@ pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetail
     }
     let mut unusable = transfers::of_order(tx, reference, UNUSABLE_READ).await?;
     unusable.retain(|it| !it.amount.is_dust());
+    let mut gift = None;
+    if order.is_gift() && order.is_settled() {
+        let is_held = payments.iter().any(Payment::is_unused_gift);
+        gift = Some(GiftView::of(sponsored::redeemer(tx, reference).await?, is_held));
+    }
     Ok(OrderDetails {
+        gift,
         payments,
         unusable,
         refunds,

@@ -73,6 +73,8 @@ pub enum PaymentOutcome {
     Refunded,
     /// Its provider has taken some or all of it back, or may do so.
     Disputed,
+    /// It has bought a gift that is not redeemed yet.
+    Gift,
     /// It counts toward a quote that can still be paid.
     Part,
     Underpaid,
@@ -102,9 +104,10 @@ impl PaymentOutcome {
             (Disposition::Consumed, _) => Self::Used,
             (Disposition::Refunded, _) => Self::Refunded,
             _ if payment.taken_back > 0 => Self::Disputed,
+            (_, PaymentMatch::Gift) => Self::Gift,
             _ if payment.is_counted => Self::AccountNotMade,
             _ if counts_toward_a_quote(payment, details, now) => Self::Part,
-            (_, PaymentMatch::Part) if details.outbox.is_some() => Self::Repeated,
+            (_, PaymentMatch::Part) if details.order.is_settled() => Self::Repeated,
             (_, PaymentMatch::Part | PaymentMatch::Dust) => Self::Underpaid,
             (_, PaymentMatch::Completing) => Self::AccountNotMade,
             (_, PaymentMatch::Overpaid) => Self::Overpaid,
@@ -215,7 +218,7 @@ impl Purchase {
         let is_free = |it: &Payment| {
             history.covers(it) && it.is_undoubted() && (!it.is_dust() || it.is_part())
         };
-        let can_buy = details.outbox.is_none()
+        let can_buy = !details.order.is_settled()
             && !history.has_unexplained_account
             && details.order.withdrawal != Some(Withdrawal::NameTaken)
             && payment.amount.unit == today.amount.unit;

@@ -1,6 +1,8 @@
 //! Join's `/api`. The handlers only translate requests and responses, and [`crate::Orders`]
 //! decides.
 
+mod delegation;
+mod invitations;
 mod proof;
 mod remedies;
 mod stream;
@@ -18,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::visitor::{HeldOrders, OrderQuery, WebState};
-use crate::domain::{Amount, Attribution, Hold, Keys, PriceLines, View};
+use crate::domain::{Amount, Attribution, Hold, InvitationFault, Keys, PriceLines, View};
 use crate::service::admin::parse;
 use crate::service::error::OrderError;
 use crate::service::offers::Offer;
@@ -51,6 +53,12 @@ pub(crate) fn routes() -> impl Iterator<Item = Route<WebState>> {
         Route::post("/api/orders/resume/challenge", Gate::SameOrigin, proof::issue_challenge)
             .summary("A challenge to sign with the owner key")
             .body::<proof::ChallengeRequest>(),
+        Route::get("/api/delegation", Gate::Open, delegation::show)
+            .summary("Whether an account has our posting delegation, and what removes it")
+            .query::<NameQuery>(),
+        Route::post("/api/delegation/remove", Gate::SameOrigin, delegation::remove)
+            .summary("Broadcast the removal that the account's owner has signed")
+            .body::<delegation::SignedRemoval>(),
     ];
     let of_an_order = [
         Route::get("/api/orders/current", Gate::Open, show)
@@ -91,7 +99,9 @@ pub(crate) fn routes() -> impl Iterator<Item = Route<WebState>> {
     (general.into_iter().chain(of_an_order.map(Route::query::<OrderQuery>)))
         .map(|route| route.body_limit(MAX_BODY_BYTES))
         .chain([request])
-        .map(|route| route.deadline(DEADLINE).rate_limit(RATE_LIMIT))
+        .map(|route| route.rate_limit(RATE_LIMIT))
+        .chain(invitations::routes().map(|route| route.body_limit(MAX_BODY_BYTES)))
+        .map(|route| route.deadline(DEADLINE))
 }
 
 impl From<OrderError> for Error {
@@ -100,6 +110,17 @@ impl From<OrderError> for Error {
         match error {
             OrderError::NameTaken => Self::new(StatusCode::CONFLICT, "username_taken"),
             OrderError::NameReserved => Self::new(StatusCode::CONFLICT, "username_reserved"),
+            OrderError::NameNotAllowed => Self::new(StatusCode::CONFLICT, "username_not_allowed"),
+            OrderError::UnknownAccount => Self::bad_request("unknown_account"),
+            OrderError::BadInvitation(fault) => match fault {
+                InvitationFault::Unknown => Self::new(StatusCode::NOT_FOUND, "invitation_unknown"),
+                InvitationFault::Revoked => Self::new(StatusCode::GONE, "invitation_revoked"),
+                InvitationFault::UsedUp => Self::new(StatusCode::GONE, "invitation_used_up"),
+                InvitationFault::Expired => Self::new(StatusCode::GONE, "invitation_expired"),
+            },
+            OrderError::OverBudget | OrderError::OutOfFunds | OrderError::Paused => {
+                unavailable("sponsor_unavailable").caused_by(error.to_string())
+            }
             OrderError::NoOrder => Self::new(StatusCode::NOT_FOUND, "order_not_found"),
             OrderError::BadProof => Self::new(StatusCode::FORBIDDEN, "invalid_proof"),
             OrderError::RailOff => Self::bad_request("unsupported_rail"),
@@ -183,6 +204,7 @@ async fn check_name(
     Ok(TypedJson(match web.orders_for(address).availability(&name).await? {
         Availability::Available => NameVerdict::Available,
         Availability::Taken => NameVerdict::Taken,
+        Availability::NotAllowed => NameVerdict::Invalid { reason: "not_allowed" },
         Availability::Reserved(hold) => {
             NameVerdict::Reserved { retry_at: retry_at(hold), finalizing: hold == Hold::Finalizing }
         }
@@ -260,14 +282,15 @@ struct PublicKeys {
 
 impl NewOrder {
     fn parse(&self) -> Result<(AccountName, Keys), Error> {
-        Ok((
-            username(&self.username)?,
-            self.keys.parse().ok_or(Error::bad_request("invalid_keys"))?,
-        ))
+        Ok((username(&self.username)?, self.keys.require()?))
     }
 }
 
 impl PublicKeys {
+    fn require(&self) -> Result<Keys, Error> {
+        self.parse().ok_or(Error::bad_request("invalid_keys"))
+    }
+
     fn parse(&self) -> Option<Keys> {
         let [owner, active, posting, memo] =
             [&self.owner, &self.active, &self.posting, &self.memo].map(|key| key.parse().ok());
