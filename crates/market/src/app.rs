@@ -7,6 +7,7 @@ use gangway_core::async_trait;
 use gangway_core::config::{Config, Env, Key};
 use gangway_core::db::Migrations;
 use gangway_core::worker::{Job, Worker};
+use gangway_graphene::AccountName;
 use gangway_web::{App, Check, Command, Context, Fatal, FormerSetting, Parts};
 
 use crate::features::MarketState;
@@ -14,17 +15,31 @@ use crate::indexer::ingest::Indexer;
 use crate::indexer::updater::{CursorWatch, HeadWatch, ViewUpdater};
 use crate::log::Cursor;
 use crate::log::feed::Feed;
-use crate::settings::{self, Settings, branding};
+use crate::reader::{MarketLink, Reader};
+use crate::settings::{self, MARKET_RELAY_ACCOUNT, Settings, branding};
 use crate::{MIGRATIONS, cli, web};
 
 /// The marketplace indexer.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Market;
+#[derive(Default)]
+pub struct Market {
+    link: MarketLink,
+    default_relay_account: Option<fn(&Env) -> Option<AccountName>>,
+}
 
 impl Market {
     pub fn new() -> Self {
-        Self
+        Self::default()
+    }
+
+    /// Lets another app read this one, once it has started.
+    pub fn link(&self) -> MarketLink {
+        self.link.clone()
+    }
+
+    /// Takes the default of `MARKET_RELAY_ACCOUNT` from `find`, where that gives one.
+    #[must_use]
+    pub fn with_default_relay_account(self, find: fn(&Env) -> Option<AccountName>) -> Self {
+        Self { default_relay_account: Some(find), ..self }
     }
 }
 
@@ -49,7 +64,12 @@ impl App for Market {
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
-        Settings::read(config)
+        let mut settings = Settings::read(config)?;
+        let found = self.default_relay_account.and_then(|find| find(config.env()));
+        if let Some(account) = found.filter(|_| !MARKET_RELAY_ACCOUNT.is_set(config)) {
+            settings.rules.relay_account = account.to_string();
+        }
+        Some(settings)
     }
 
     fn former_settings(&self, env: &Env) -> Vec<FormerSetting> {
@@ -66,6 +86,7 @@ impl App for Market {
         let pool = Arc::new(settings.open_pool(&context).map_err(Fatal::startup)?);
 
         let market = Arc::new(MarketState::new(&settings, &context, pool.clone(), feed.clone()));
+        _ = self.link.0.set(Reader(market.clone()));
         let (parts, views) = web::mount(&market, &context)?;
         // Loading the views now lets a restarted process answer its first requests.
         let mut updater = ViewUpdater::new(market.clone(), views);

@@ -14,6 +14,7 @@ mod gateway;
 mod instance;
 mod memo;
 pub(crate) mod moderation;
+pub(crate) mod notices;
 pub(crate) mod op;
 pub(crate) mod operators;
 pub(crate) mod orders;
@@ -22,6 +23,7 @@ pub(crate) mod prices;
 pub(crate) mod profiles;
 pub(crate) mod releases;
 pub(crate) mod reviews;
+pub(crate) mod rewards;
 #[cfg(test)]
 mod tests;
 mod totals;
@@ -71,11 +73,12 @@ pub(crate) static FEATURES: &[Feature] = &[
     totals::FEATURE,
     views::FEATURE,
     feeds::FEATURE,
+    rewards::FEATURE,
 ];
 
 /// Raise this with any change to a verdict or to what a derived table holds. The next start then
 /// rebuilds the tables.
-const HANDLERS_VERSION: u32 = 2;
+const HANDLERS_VERSION: u32 = 3;
 
 const RETRY_WHILE_SYNCING: Duration = Duration::from_secs(5);
 

@@ -15,15 +15,19 @@ pub mod fuzzing;
 mod indexer;
 mod log;
 mod protocol;
+mod reader;
 mod settings;
 mod web;
 
 use gangway_core::db::Migrations;
 
 pub use app::Market;
+pub use features::notices::{Notice, NoticeEvent};
+pub use features::rewards::Reward;
 pub use indexer::digest::Digest;
 pub use indexer::ingest::Indexer;
 pub use log::feed::{Feed, Status};
+pub use reader::{Bookmark, MarketLink, Reader};
 pub use settings::Settings;
 
 pub const MIGRATIONS: Migrations = Migrations::new(
@@ -38,5 +42,6 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/007_gateway.sql"),
         include_str!("../migrations/008_explorers_and_prices.sql"),
         include_str!("../migrations/009_inboxes_bids_and_views.sql"),
+        include_str!("../migrations/010_rewards_and_outbids.sql"),
     ],
 );

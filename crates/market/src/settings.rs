@@ -41,8 +41,9 @@ gangway_core::settings! {
         "BLT6CVC6C3PgmMe5xDtxFXJvGHaLnUTtcsK1ghHomDqLPWW7yeMp9";
     /// The account that may hide orders. By default, the official account.
     MARKET_OPERATOR_ACCOUNT: AccountName;
-    /// Accounts that this account created are not flagged as related to each other.
-    MARKET_RELAY_ACCOUNT: AccountName = "morphit-relay";
+    /// Accounts that this account created are not flagged as related to each other. With the app
+    /// `relay`, it is BLURT_PROVISIONING_ACCOUNT.
+    pub(crate) MARKET_RELAY_ACCOUNT: AccountName = "morphit-relay";
     /// The account that receives this instance's fees.
     MARKET_FEE_RECIPIENT: AccountName = "morphit-fees";
     /// The listing fee, unless a release sets it.

@@ -40,7 +40,8 @@ pub(crate) fn mount(
     }
     client::serve(&mut wiring)?;
     let route = http::get("/v1/health", health);
-    wiring.routes([route.summary("How far this instance trails the chain")]);
+    let route = route.summary("How far this instance trails the chain");
+    wiring.add(Arc::new((market.clone(), context.clone())), [route]);
 
     pages::serve(&mut wiring);
 
@@ -64,11 +65,12 @@ struct Health {
     stale: bool,
     rpc_endpoints_healthy: usize,
     rpc_endpoints_total: usize,
-    /// This and the next two fields never change. Morphit's clients expect them.
+    /// This and the next field never change. Morphit's clients expect them.
     #[schema(value_type = Object)]
     ipfs_seeding: Value,
     #[schema(value_type = Object)]
     system: Value,
+    /// `up` says whether this process serves `/relay`.
     #[schema(value_type = Object)]
     relay: Value,
     price_feed: PriceFeedHealth,
@@ -76,7 +78,12 @@ struct Health {
 
 /// Reports how far the index is behind the chain. The fields of `system` are null, so that the
 /// public cannot see the host's load and disk.
-async fn health(State(market): State<Arc<MarketState>>) -> (Header, TypedJson<Health>) {
+async fn health(
+    State(state): State<Arc<(Arc<MarketState>, Context)>>,
+) -> (Header, TypedJson<Health>) {
+    let (market, context) = &*state;
+    let mut routes = context.manifest().into_iter().flat_map(|manifest| &manifest.routes);
+    let has_relay = routes.any(|route| route.path == "/relay/v1/health");
     let lag = market.lag();
     let note = if market.is_caught_up() {
         format!("Up to {} is normal: only final blocks count.", market.settings.stale_lag)
@@ -101,7 +108,7 @@ async fn health(State(market): State<Arc<MarketState>>) -> (Header, TypedJson<He
             "cpu_pct": null, "mem_pct": null, "mem_used_gb": null, "mem_total_gb": null,
             "disk_pct": null, "disk_used_gb": null, "disk_total_gb": null, "disk_avail_gb": null,
         }),
-        relay: json!({ "up": false }),
+        relay: json!({ "up": has_relay }),
         price_feed: market.price_feed_health(),
     };
     (NO_STORE, TypedJson(health))

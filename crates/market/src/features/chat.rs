@@ -5,7 +5,7 @@ mod inbox;
 mod private;
 mod streams;
 
-use gangway_core::db::{DbError, FromRow, WriteTx};
+use gangway_core::db::{DbError, FromRow, ReadTx, WriteTx};
 use gangway_core::sql;
 use gangway_web::Fatal;
 
@@ -137,29 +137,8 @@ impl Op for Message {
 
     async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
         let Self { recipient, ciphertext, header, .. } = self;
-        let facts = sql!(
-            "SELECT
-                 EXISTS (SELECT 1 FROM market_blocks
-                         WHERE blocker = $2 AND blocked = $1 AND is_blocked = 1) AS is_sender_blocked,
-                 EXISTS (SELECT 1 FROM market_orders
-                         WHERE account IN ($1, $2) AND permlink = $3) AS is_order_known,
-                 EXISTS (SELECT 1 FROM market_orders
-                         WHERE account = $2 AND permlink = $3 AND status = 'live'
-                           AND (expires_at IS NULL OR expires_at > $4)) AS is_order_open,
-                 EXISTS (SELECT 1 FROM market_stranger_fees
-                         WHERE sender = $1 AND recipient = $2) AS has_paid_stranger_fee,
-                 COALESCE((SELECT messages FROM market_conversations
-                           WHERE sender = $1 AND recipient = $2), 0) AS sent_before,
-                 EXISTS (SELECT 1 FROM market_conversations
-                         WHERE sender = $2 AND recipient = $1) AS has_recipient_written,
-                 (SELECT COUNT(*) FROM market_conversations
-                  WHERE recipient = $2 AND is_waiting = 1 AND last_at > $5 AND sender <> $1
-                 ) AS other_unanswered_senders,
-                 EXISTS (SELECT 1 FROM market_messages WHERE trx_id = $6) AS is_duplicate",
-            context.signer, recipient, self.cited(), context.time, context.time - DAY,
-            context.logged.trx_id,
-        );
-        let facts: MessageFacts = batch.tx.one(facts).await?;
+        let facts =
+            self.facts(batch.tx, context.signer, context.time, &context.logged.trx_id).await?;
         self.decide(&facts)?;
         // A duplicate still uses up an id, since other indexers detect it only on inserting it.
         let take_id = sql!("UPDATE market_cursor SET last_message_id = last_message_id + 1");
@@ -205,6 +184,48 @@ fn check_self_copy(header: Object<'_>) -> Checked<()> {
 impl Message {
     pub(crate) fn cited(&self) -> Option<&str> {
         self.order_permlink.as_ref().ok()?.as_deref()
+    }
+
+    /// Whether it would be applied to the tables as they stand.
+    pub(super) async fn would_apply(
+        &self,
+        tx: &mut ReadTx,
+        sender: &str,
+        time: i64,
+        trx_id: &str,
+    ) -> Result<bool, DbError> {
+        Ok(self.decide(&self.facts(tx, sender, time, trx_id).await?).is_ok())
+    }
+
+    async fn facts(
+        &self,
+        tx: &mut ReadTx,
+        sender: &str,
+        time: i64,
+        trx_id: &str,
+    ) -> Result<MessageFacts, DbError> {
+        let facts = sql!(
+            "SELECT
+                 EXISTS (SELECT 1 FROM market_blocks
+                         WHERE blocker = $2 AND blocked = $1 AND is_blocked = 1) AS is_sender_blocked,
+                 EXISTS (SELECT 1 FROM market_orders
+                         WHERE account IN ($1, $2) AND permlink = $3) AS is_order_known,
+                 EXISTS (SELECT 1 FROM market_orders
+                         WHERE account = $2 AND permlink = $3 AND status = 'live'
+                           AND (expires_at IS NULL OR expires_at > $4)) AS is_order_open,
+                 EXISTS (SELECT 1 FROM market_stranger_fees
+                         WHERE sender = $1 AND recipient = $2) AS has_paid_stranger_fee,
+                 COALESCE((SELECT messages FROM market_conversations
+                           WHERE sender = $1 AND recipient = $2), 0) AS sent_before,
+                 EXISTS (SELECT 1 FROM market_conversations
+                         WHERE sender = $2 AND recipient = $1) AS has_recipient_written,
+                 (SELECT COUNT(*) FROM market_conversations
+                  WHERE recipient = $2 AND is_waiting = 1 AND last_at > $5 AND sender <> $1
+                 ) AS other_unanswered_senders,
+                 EXISTS (SELECT 1 FROM market_messages WHERE trx_id = $6) AS is_duplicate",
+            sender, self.recipient, self.cited(), time, time - DAY, trx_id,
+        );
+        tx.one(facts).await
     }
 
     fn decide(&self, facts: &MessageFacts) -> Checked<()> {

@@ -17,7 +17,7 @@ use crate::protocol::{HOUR, MINUTE};
 use crate::settings::Rules;
 
 pub(super) const FEATURE: Feature = Feature {
-    tables: &[table!(derived "market_bids")],
+    tables: &[table!(derived "market_bids"), table!(derived "market_outbids")],
     ops: &[Handler::of::<PlaceBid>()],
     hooks: None,
     serve: routes::serve,
@@ -66,6 +66,10 @@ struct Bid {
 impl Bid {
     fn id(&self) -> (u32, u32) {
         (self.block, self.trx_in_block)
+    }
+
+    fn order(&self) -> (&str, &str) {
+        (&self.account, &self.order_permlink)
     }
 }
 
@@ -125,10 +129,11 @@ impl Op for PlaceBid {
             self.order_permlink
         );
         let memo = format!("morphit-feature:{}", self.order_permlink);
+        let last_holder = holders(batch.tx, time).await?.into_iter().nth(SLOTS - 1);
         let facts = Facts {
             order: batch.tx.optional(order).await?,
             payment: Payment::of(context, &memo, batch.rules),
-            clearing_rate: holders(batch.tx, time).await?.get(SLOTS - 1).map(|bid| Rate(bid.rate)),
+            clearing_rate: last_holder.as_ref().map(|bid| Rate(bid.rate)),
         };
         let paid = self.decide(&facts, batch.rules)?.units;
 
@@ -151,7 +156,24 @@ impl Op for PlaceBid {
         if batch.tx.execute(insert).await? == 0 {
             return Ok(());
         }
-        for holder in holders(batch.tx, time).await? {
+        let holders = holders(batch.tx, time).await?;
+        // An order that holds a slot through another bid has lost nothing.
+        let is_outbid = |bid: &Bid| holders.iter().all(|holder| holder.order() != bid.order());
+        if let Some(loser) = last_holder.filter(is_outbid) {
+            let note = sql!(
+                "INSERT INTO market_outbids
+                     (block, trx_in_block, trx_id, account, order_permlink, created_at)
+                 VALUES ($1, $2, $3, $4, $5, $6)",
+                location.block,
+                location.trx,
+                context.logged.trx_id,
+                loser.account,
+                loser.order_permlink,
+                time,
+            );
+            batch.tx.execute(note).await?;
+        }
+        for holder in holders {
             let is_ending = holder.expires_at.as_millisecond() <= time + EXTENSION;
             if is_ending && holder.extension_count < MAX_EXTENSIONS {
                 let extend = sql!(

@@ -5,12 +5,13 @@ mod receipt;
 pub(crate) mod received;
 pub(crate) mod reputation;
 
+use gangway_core::db::{DbError, ReadTx};
 use gangway_core::sql;
 use gangway_web::Fatal;
 
 use super::chat::conversation::have_talked;
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
-use super::{Batch, Feature, Wiring};
+use super::{Batch, Feature, Wiring, rewards};
 use crate::log::table;
 use crate::protocol::http;
 use crate::protocol::payload::{Checked, Object, Reason, require};
@@ -71,26 +72,12 @@ impl Op for Review {
 
     async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
         let Self { subject, rating, comment, order_permlink } = self;
-        let facts = sql!(
-            "SELECT
-                 EXISTS (SELECT 1 FROM market_orders
-                         WHERE account IN ($1, $2) AND permlink = $3 AND fee_status = 'verified'),
-                 EXISTS (SELECT 1 FROM market_reviews WHERE trx_id = $4)
-                 OR EXISTS (SELECT 1 FROM market_reviews WHERE reviewer = $1 AND subject = $2
-                            AND order_permlink IS NOT DISTINCT FROM $3)",
-            context.signer,
-            subject,
-            order_permlink,
-            context.logged.trx_id,
-        );
-        let (is_order_verified, is_duplicate): (bool, bool) = batch.tx.one(facts).await?;
-        let is_cited_well = order_permlink.is_none() || is_order_verified;
-        require(is_cited_well, "order_permlink_not_found_or_unverified")?;
-        require(have_talked(batch.tx, context.signer, subject).await?, "no_verified_counterparty")?;
+        let facts = self.facts(batch.tx, context.signer, &context.logged.trx_id).await?;
+        self.decide(&facts)?;
         // A duplicate still uses up an id, since other indexers detect it only on inserting it.
         let take_id = sql!("UPDATE market_cursor SET last_review_id = last_review_id + 1");
         batch.tx.execute(take_id).await?;
-        require(!is_duplicate, "duplicate_feedback")?;
+        require(!facts.is_duplicate, "duplicate_feedback")?;
 
         let insert = sql!(
             "INSERT INTO market_reviews
@@ -107,16 +94,67 @@ impl Op for Review {
             context.location.block,
         );
         batch.tx.execute(insert).await?;
-        if order_permlink.is_some() {
+        if let Some(permlink) = order_permlink {
             batch.activity.ensure_record(batch.tx, subject, context.time).await?;
             let update = sql!(
                 "UPDATE market_accounts SET first_trade_at = $2 WHERE name = $1 AND first_trade_at IS NULL",
                 subject,
                 context.time
             );
-            batch.tx.execute(update).await?;
+            if batch.tx.execute(update).await? == 1 {
+                rewards::welcome(batch.tx, subject, permlink, context).await?;
+            }
         }
         Ok(())
+    }
+}
+
+struct ReviewFacts {
+    /// Whether either party has the cited order, with a verified fee.
+    is_order_verified: bool,
+    have_talked: bool,
+    is_duplicate: bool,
+}
+
+impl Review {
+    /// Whether it would be applied to the tables as they stand.
+    pub(super) async fn would_apply(
+        &self,
+        tx: &mut ReadTx,
+        reviewer: &str,
+        trx_id: &str,
+    ) -> Result<bool, DbError> {
+        let facts = self.facts(tx, reviewer, trx_id).await?;
+        Ok(self.decide(&facts).is_ok() && !facts.is_duplicate)
+    }
+
+    async fn facts(
+        &self,
+        tx: &mut ReadTx,
+        reviewer: &str,
+        trx_id: &str,
+    ) -> Result<ReviewFacts, DbError> {
+        let facts = sql!(
+            "SELECT
+                 EXISTS (SELECT 1 FROM market_orders
+                         WHERE account IN ($1, $2) AND permlink = $3 AND fee_status = 'verified'),
+                 EXISTS (SELECT 1 FROM market_reviews WHERE trx_id = $4)
+                 OR EXISTS (SELECT 1 FROM market_reviews WHERE reviewer = $1 AND subject = $2
+                            AND order_permlink IS NOT DISTINCT FROM $3)",
+            reviewer,
+            self.subject,
+            self.order_permlink,
+            trx_id,
+        );
+        let (is_order_verified, is_duplicate) = tx.one(facts).await?;
+        let have_talked = have_talked(tx, reviewer, &self.subject).await?;
+        Ok(ReviewFacts { is_order_verified, have_talked, is_duplicate })
+    }
+
+    fn decide(&self, facts: &ReviewFacts) -> Checked<()> {
+        let is_cited_well = self.order_permlink.is_none() || facts.is_order_verified;
+        require(is_cited_well, "order_permlink_not_found_or_unverified")?;
+        require(facts.have_talked, "no_verified_counterparty")
     }
 }
 

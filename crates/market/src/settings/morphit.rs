@@ -10,6 +10,9 @@ use gangway_web::FormerSetting;
 
 const PREFIXES: [&str; 3] = ["MORPHIT_INDEXER_", "MORPHIT_FRONTEND_", "MORPHIT_"];
 
+/// The variables of what Market does not do. Some look like the indexer's own.
+const OF_OTHERS: [&str; 2] = ["MORPHIT_RELAY_", "MORPHIT_INDEXER_LOW_BALANCE_"];
+
 /// Each name is written without its prefix.
 const RENAMED: [(&str, &str); 8] = [
     ("CHAIN_ID", "BLURT_CHAIN_ID"),
@@ -23,23 +26,19 @@ const RENAMED: [(&str, &str); 8] = [
 ];
 
 /// Why the settings whose names start so are left out.
-const DROPPED: [(&str, &str); 7] = [
+const DROPPED: [(&str, &str); 5] = [
     ("DATABASE_URL", "Give DATABASE_URL a new database. Market cannot use the indexer's."),
     ("HIDDEN_RPC_ENDPOINTS", "Add .onion nodes to BLURT_RPC_NODES, and set SOCKS_PROXY."),
     ("TOR_SOCKS", "SOCKS_PROXY does this, but it carries every call to a node or price source."),
     ("I2P_HTTP_PROXY", "Market does not call I2P addresses."),
     ("LOCAL_RPC_AUTODETECT", "Market calls only the nodes in BLURT_RPC_NODES."),
-    ("LOW_BALANCE_", "It is about the relay, which Market does not replace."),
-    ("RELAY_", "It is about the relay, which Market does not replace."),
 ];
 
 /// What becomes of each `MORPHIT_*` variable in `env`. `keys` are Market's own settings.
 pub(crate) fn translate(env: &Env, keys: &[Key]) -> Vec<FormerSetting> {
     let former = |(name, value): (&str, &str)| {
         let short = PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix))?;
-        // The relay has an account and an origin too, under names that look like the indexer's.
-        let is_the_relays = name.starts_with("MORPHIT_RELAY_");
-        Some(match replacements(short, value, env, keys).filter(|_| !is_the_relays) {
+        Some(match replacements(short, value, env, keys) {
             Some(replacements) => FormerSetting::replaced(name, replacements),
             None => {
                 let known = DROPPED.iter().find(|(start, _)| short.starts_with(start));
@@ -47,7 +46,8 @@ pub(crate) fn translate(env: &Env, keys: &[Key]) -> Vec<FormerSetting> {
             }
         })
     };
-    env.iter().filter_map(former).collect()
+    let is_ours = |(name, _): &(&str, &str)| !OF_OTHERS.iter().any(|it| name.starts_with(it));
+    env.iter().filter(is_ours).filter_map(former).collect()
 }
 
 fn replacements(

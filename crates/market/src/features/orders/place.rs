@@ -12,6 +12,7 @@ use crate::features::fees::external::ExternalPayment;
 use crate::features::fees::{self, FeeStatus};
 use crate::features::op::{Op, OpContext, Outcome, Payment, PendingOp, Sent};
 use crate::features::releases::Treasury;
+use crate::features::rewards::NewRewards;
 use crate::log::LoggedOp;
 use crate::protocol::DAY;
 use crate::protocol::json::number;
@@ -100,10 +101,10 @@ impl Op for Order {
             logged: context.logged,
         };
         let Some(status) = self.decide(&facts, batch.rules)? else { return Ok(()) };
-        match (&self.fee, status, &self.operator_tag) {
-            (Fee::Blurt, FeeStatus::Verified(paid), Some(tag))
-                if self.operator_tag == batch.rules.operator_tag =>
-            {
+        let our_tag =
+            self.operator_tag.as_deref().filter(|_| self.operator_tag == batch.rules.operator_tag);
+        match (&self.fee, status, our_tag) {
+            (Fee::Blurt, FeeStatus::Verified(paid), Some(tag)) => {
                 batch.new_orders.earnings.add(tag, paid, context.location);
             }
             (Fee::Blurt, ..) => {}
@@ -115,7 +116,7 @@ impl Op for Order {
                 payment.record(batch.tx, &self.listing.permlink, due, context).await?;
             }
         }
-        batch.new_orders.add(self, status, context);
+        batch.new_orders.add(self, status, our_tag.is_some(), context);
         Ok(())
     }
 
@@ -218,6 +219,7 @@ pub(crate) struct NewOrders {
     taken: HashSet<(String, String)>,
     unwritten: Vec<Values<23>>,
     earnings: NewEarnings,
+    rewards: NewRewards,
 }
 
 #[derive(Default)]
@@ -225,6 +227,8 @@ struct OrderCounts {
     live: u32,
     /// The creation times of closed orders that may be less than a day old.
     closed: Vec<i64>,
+    /// All its verified BLURT fees, in thousandths.
+    fees_paid: i64,
 }
 
 impl NewOrders {
@@ -242,12 +246,14 @@ impl NewOrders {
         }
         let mut loaded = Self::default();
         let rows = signers.into_iter().map(|signer| values![signer]).collect();
-        let counts = "SELECT account, COUNT(*), COUNT(*) FILTER (WHERE status = 'live')
+        let counts = "SELECT account, COUNT(*), COUNT(*) FILTER (WHERE status = 'live'),
+                          CAST(SUM(fee_paid) AS BIGINT)
                       FROM market_orders WHERE account IN (VALUES {rows}) GROUP BY account";
         let mut with_closed = Vec::new();
-        for (account, all, live) in tx.all_for::<(String, u32, u32), _>(counts, rows).await? {
+        let counts: Vec<(String, u32, u32, i64)> = tx.all_for(counts, rows).await?;
+        for (account, all, live, fees_paid) in counts {
             with_closed.extend((live < all).then(|| values![account, since - DAY]));
-            loaded.traders.insert(account, OrderCounts { live, closed: Vec::new() });
+            loaded.traders.insert(account, OrderCounts { live, closed: Vec::new(), fees_paid });
         }
         let closed = "SELECT account, created_at FROM (VALUES {rows}) AS wanted CROSS JOIN market_orders
                       WHERE account = wanted.column1 AND created_at >= wanted.column2 AND status <> 'live'";
@@ -278,6 +284,7 @@ impl NewOrders {
             specific_barter_title, terms, expires_at, fee_method, fee_status, fee_paid,
             external_tx_id, created_at, updated_at, changed_block) VALUES {rows}";
         tx.execute_for(insert, std::mem::take(&mut self.unwritten)).await?;
+        self.rewards.flush(tx).await?;
         self.earnings.flush(tx).await
     }
 
@@ -285,9 +292,11 @@ impl NewOrders {
         &mut self,
         Order { listing, fee, .. }: &Order,
         status: FeeStatus,
+        is_ours: bool,
         context: OpContext<'_>,
     ) {
         let goods = &listing.goods;
+        let paid = if let FeeStatus::Verified(paid) = status { paid } else { 0 };
         self.unwritten.push(values![
             context.signer,
             listing.permlink,
@@ -307,13 +316,19 @@ impl NewOrders {
             listing.expires_at,
             fee.method(),
             <&str>::from(status),
-            if let FeeStatus::Verified(paid) = status { paid } else { 0 },
+            paid,
             fee.external_tx_id(),
             context.time,
             context.time,
             context.location.block,
         ]);
-        self.traders.entry(context.signer.to_owned()).or_default().live += 1;
+        let trader = self.traders.entry(context.signer.to_owned()).or_default();
+        let paid_before = trader.fees_paid;
+        trader.live += 1;
+        trader.fees_paid = paid_before.saturating_add(paid);
+        if is_ours {
+            self.rewards.add(&listing.permlink, paid_before, trader.fees_paid, context);
+        }
         self.taken.insert((context.signer.to_owned(), listing.permlink.clone()));
     }
 }
