@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use gangway_core::config::Env;
 use gangway_core::{Random, file};
-use gangway_devnet::{SPONSOR, key};
+use gangway_devnet::key;
 use gangway_graphene::Role;
 use tempfile::TempDir;
 
@@ -78,7 +78,7 @@ impl Folder {
         let settings = [
             // Not dev, which would serve assets from the source tree, uncompressed.
             ("APP_ENV", "stage".to_owned()),
-            ("APPS", "accounts,join,market".to_owned()),
+            ("APPS", "accounts,join,market,relay".to_owned()),
             ("PORT", port.to_string()),
             ("PUBLIC_ORIGIN", format!("http://localhost:{port}")),
             ("ORDER_STORE_FILE", self.path.join("gangway.db").display().to_string()),
@@ -96,7 +96,6 @@ impl Folder {
             ("ACCESS_LOG", "off".to_owned()),
             ("SUPPORT_CONTACT", "help@example.org".to_owned()),
             ("MARKET_START_BLOCK", "1".to_owned()),
-            ("MARKET_RELAY_ACCOUNT", SPONSOR.to_owned()),
             // The demo calls no other host.
             ("MARKET_PROBE_INSTANCES", "false".to_owned()),
             ("MARKET_PRICE_FEED_ENABLED", "false".to_owned()),

@@ -54,6 +54,8 @@ pub fn post_samples(folder: &Path, block_time: Duration, now: ChainTime) -> Resu
         history.0.devnet().create_account(SPONSOR, name)?;
         history.0.devnet().transfer(SPONSOR, name, POCKET_MONEY, "")?;
         history.post(name, "morphit_profile_v1", profile)?;
+        // One account made them all, so Market would flag those that start within five minutes.
+        history.skip_to(history.0.devnet().head().time.plus_seconds(6 * MINUTE))?;
     }
     for (trade, day) in trades.iter().zip((1..=days).rev()) {
         history.trade(trade, &format!("trade-{day}"), ago(day * DAY))?;

@@ -44,7 +44,7 @@ impl WebClient {
     pub fn directions(port: u16) -> String {
         let mut lines = format!("  Morphit   http://{HOST}:{port}\n");
         lines +=
-            "            Sign in with a posting key. A paid order also takes the active key.\n";
+            "            Sign up, or use a posting key. A paid order also takes the active key.\n";
         for name in TRADERS {
             for (word, role) in [("posting", Role::Posting), ("active", Role::Active)] {
                 lines +=

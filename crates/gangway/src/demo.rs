@@ -64,8 +64,9 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let rails = rails.map_err(Fatal::startup)?;
     let port = site.local_addr()?.port();
     let settings = folder.write_settings(port, &rails, block_time, web_client.as_ref());
-    let launch =
-        Launch::new(settings.map_err(Fatal::startup)?.with("APPS", "accounts,join,market,demo"));
+    let launch = Launch::new(
+        settings.map_err(Fatal::startup)?.with("APPS", "accounts,join,market,relay,demo"),
+    );
     let join = Join::new().with_script(PAY_SCRIPT.url());
     let accounts = Accounts::new();
     let users = accounts.directory();

@@ -11,6 +11,7 @@ use gangway_join::Join;
 use gangway_kernel::Kernel;
 use gangway_kernel::accounts::Accounts;
 use gangway_market::Market;
+use gangway_relay::Relay;
 
 /// Rows and blocks are often freed by another thread than allocated them, which is slow with the C
 /// library's allocator.
@@ -31,6 +32,8 @@ fn program() -> Kernel {
 
 /// What `serve` runs. The demo runs the same, with one app more.
 fn kernel(accounts: Accounts, join: Join) -> Kernel {
+    let market = Market::new().with_default_relay_account(Relay::account);
+    let relay = Relay::new(&join, &market);
     Kernel::new()
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
@@ -39,5 +42,6 @@ fn kernel(accounts: Accounts, join: Join) -> Kernel {
         .document_node_names()
         .app(accounts)
         .app(join)
-        .app(Market::new())
+        .app(market)
+        .app(relay)
 }

@@ -48,7 +48,7 @@ pub use service::offers::Offer;
 pub use service::orders::sponsored::{SignUp, SignUpState, SignUpTerms};
 pub use service::orders::{Availability, OrderAccess, Orders};
 pub use service::state::{JoinState, Surroundings};
-pub use settings::Settings;
+pub use settings::{Settings, blurt as parse_blurt};
 pub use store::MIGRATIONS;
 pub use workers::bookkeeper::Bookkeeper;
 pub use workers::delegations::DelegationWatch;

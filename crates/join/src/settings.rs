@@ -228,7 +228,7 @@ pub(crate) fn key_setting(role: Role) -> Setting<PrivateKey> {
 }
 
 /// Takes `200`, `0.5` or `200.000 BLURT`.
-pub(crate) fn blurt(text: &str) -> Result<Asset, String> {
+pub fn blurt(text: &str) -> Result<Asset, String> {
     let number = text.strip_suffix("BLURT").unwrap_or(text).trim_end();
     match Asset::from_decimal(number, Symbol::Blurt) {
         Ok(amount) if amount.units <= MAX_AMOUNT.units => Ok(amount),

@@ -32,7 +32,8 @@ impl Kernel {
         let mut translation = Translation::default();
         for app in &self.apps {
             let settings = app.former_settings(&former);
-            translation.apps.extend((!settings.is_empty()).then(|| app.name()));
+            let is_needed = settings.iter().any(|setting| setting.remark.is_none());
+            translation.apps.extend(is_needed.then(|| app.name()));
             for FormerSetting { name, replacements, remark, .. } in settings {
                 translation.settings.extend(replacements);
                 translation

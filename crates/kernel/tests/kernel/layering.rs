@@ -67,13 +67,18 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         "market",
         &[
             &["app", "fuzzing"],
-            &["web", "cli"],
+            &["web", "cli", "reader"],
             &["indexer"],
             &["features"],
             &["log"],
             &["settings"],
             &["protocol"],
         ],
+    ),
+    // relay
+    (
+        "relay",
+        &[&["app"], &["web", "workers"], &["service"], &["settings"], &["store"], &["domain"]],
     ),
     // accounts
     (

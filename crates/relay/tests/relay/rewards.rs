@@ -1,0 +1,110 @@
+//! What traders earn, and that each reward is paid once.
+
+use std::time::Duration;
+
+use gangway_core::testing::TestDatabase;
+use gangway_core::{sql, test_on_both_databases};
+use gangway_graphene::operations::TransferToVesting;
+use gangway_graphene::{Asset, Operation};
+
+use crate::site::{Site, TAG, order, until};
+
+impl Site {
+    /// The key of each reward on the chain, in order.
+    fn rewards(&self) -> Vec<String> {
+        let key = |operation| match operation {
+            Operation::Transfer(it) if it.from == "join" => {
+                Some(it.memo.as_str()?.split_once("morphit:")?.1.split(' ').next()?.to_owned())
+            }
+            _ => None,
+        };
+        let mut keys = Vec::from_iter(
+            self.chain.devnet.operations().into_iter().filter_map(|it| key(it.operation)),
+        );
+        keys.sort();
+        keys
+    }
+
+    async fn pays(&self, count: usize) {
+        until("Join to have the rewards", async || {
+            let mut tx = self.running().context().db.read().await.unwrap();
+            tx.one::<usize>(sql!("SELECT COUNT(*) FROM join_rewards")).await.unwrap() >= count
+        })
+        .await;
+        // Join signs no reward in the first 90 s after a start.
+        self.skip(Duration::from_secs(100));
+        until("the rewards on the chain", async || self.rewards().len() >= count).await;
+    }
+
+    async fn turn_rewards_on(&mut self, budget: &str) {
+        self.skip(Duration::from_secs(5));
+        self.restart(&[("RELAY_REWARDS_DAILY_BUDGET", budget)]).await.unwrap();
+        until("the time since which rewards are on", async || {
+            let mut tx = self.running().context().db.read().await.unwrap();
+            tx.one(sql!("SELECT COUNT(*) FROM relay_rewards")).await.unwrap()
+        })
+        .await;
+        self.skip(Duration::from_secs(5));
+    }
+}
+
+test_on_both_databases! {
+    async fn each_reward_since_they_were_turned_on_is_paid_once(store: TestDatabase) {
+        let mut site = Site::started(store, &[("RELAY_LOW_BALANCE_REFILL_INTERVAL_MS", "100")]).await;
+        let devnet = site.chain.devnet.clone();
+        let stake = Asset::blurt(5_000_000);
+        devnet.send(TransferToVesting { from: "join".into(), to: "join".into(), amount: stake }).unwrap();
+        site.list("alice", "too-early", TAG, 500);
+        site.list("ann", "ours", TAG, 1);
+        site.list("ben", "theirs", "another-market", 499);
+        site.get_acquainted("ben", "ann", "ours");
+        site.turn_rewards_on("1000").await;
+
+        // Ben's fees elsewhere count towards his milestones. His first review cites Ann's order.
+        site.list("ben", "ours-too", TAG, 1);
+        site.list("cat", "theirs", "another-market", 2_000);
+        site.review("ben", "ann", "ours");
+        site.review("ann", "ben", "ours");
+        site.review("ann", "ben", "ours-too");
+        devnet.create_account("bob", "penniless").unwrap();
+        devnet.transfer("bob", "penniless", Asset::blurt(600), "").unwrap();
+        site.send("penniless", "order", &order("unpaid", TAG));
+        site.pays(4).await;
+        let paid = site.rewards();
+        assert!(paid[0].starts_with("dust_refill:penniless:"), "{paid:?}");
+        assert_eq!(paid[1..], ["loyalty:ben:61", "welcome_bonus_liquid:ann", "welcome_bonus_vesting:ann"]);
+        assert_eq!(devnet.account("ann").unwrap().staked, Asset::blurt(10_000));
+        let is_loan = |operation: &Operation| matches!(operation, Operation::DelegateVestingShares(it) if it.delegatee == "ben");
+        assert_eq!(devnet.operations().iter().filter(|it| is_loan(&it.operation)).count(), 1);
+
+        // A changed setting rebuilds Market's tables. The new reward comes after all the old ones.
+        devnet.transfer("penniless", "bob", Asset::blurt(1_000), "").unwrap();
+        site.restart(&[("MARKET_FEE_TOLERANCE", "0.002")]).await.unwrap();
+        site.list("bob", "later", TAG, 500);
+        site.pays(5).await;
+        site.settle().await;
+        let mut expected = [paid, vec!["loyalty:bob:61".to_owned()]].concat();
+        expected.sort();
+        assert_eq!(site.rewards(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_reward_over_the_budget_waits_for_the_next_day() {
+    let mut site = Site::new(TestDatabase::sqlite(), &[]).await;
+    site.list("ann", "ours", TAG, 1);
+    site.get_acquainted("ben", "ann", "ours");
+    site.turn_rewards_on("15").await;
+    site.review("ben", "ann", "ours");
+    site.pays(1).await;
+    let alerts = &site.running().context().alerts;
+    until("the alert", async || {
+        alerts.recent().iter().any(|it| it.code == "RELAY-REWARDS-OVER-BUDGET")
+    })
+    .await;
+    assert_eq!(site.rewards(), ["welcome_bonus_liquid:ann"]);
+
+    site.skip(Duration::from_hours(24));
+    site.pays(2).await;
+    assert_eq!(site.rewards(), ["welcome_bonus_liquid:ann", "welcome_bonus_vesting:ann"]);
+}
