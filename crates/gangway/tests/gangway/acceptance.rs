@@ -5,6 +5,7 @@
 //! how. The suite makes its own accounts, so it can run again and again on one chain.
 
 mod node;
+mod sponsoring;
 
 use std::time::{Duration, Instant};
 
@@ -38,6 +39,12 @@ struct Shop {
 }
 
 impl Shop {
+    async fn new() -> Self {
+        let run = format!("t{:07}", Random::system().below(10_000_000));
+        let (chain, store) = (Chain::connect().await, TestDatabase::sqlite());
+        Self { chain, store, port: Port::reserve(), run }
+    }
+
     fn name(&self, role: impl std::fmt::Display) -> String {
         format!("{}-{role}", self.run)
     }
@@ -91,6 +98,16 @@ impl Shop {
         (visitor, instructions)
     }
 
+    async fn books_close_at(&self, balance: Option<&str>) {
+        until("books that close at the chain's balance", async || {
+            let Ok(books) = self.run(&["orders", "reconcile", "--json"]).await else {
+                return false;
+            };
+            serde_json::from_str::<Value>(&books).unwrap()["balance"]["onChain"].as_str() == balance
+        })
+        .await;
+    }
+
     async fn pay(&self, instructions: &Value, amount: Asset) {
         let memo = instructions["memo"].as_str().unwrap();
         self.chain.pay(&self.name("wallet"), &self.name("join"), amount, memo).await;
@@ -100,9 +117,7 @@ impl Shop {
 #[tokio::test]
 async fn twenty_purchases_and_a_refund_survive_kills_and_match_the_chain() {
     let began = Instant::now();
-    let run = format!("t{:07}", Random::system().below(10_000_000));
-    let (chain, store) = (Chain::connect().await, TestDatabase::sqlite());
-    let shop = Shop { chain, store, port: Port::reserve(), run };
+    let shop = Shop::new().await;
     let (chain, join, wallet) = (&shop.chain, shop.name("join"), shop.name("wallet"));
     chain.create_account(&join, FUNDS).await;
     let first_block = chain.create_account(&wallet, FUNDS).await + 1;
@@ -153,12 +168,7 @@ async fn twenty_purchases_and_a_refund_survive_kills_and_match_the_chain() {
     shop.restart(&mut server).await;
 
     let closing = chain.balance(&join).await.map(|units| Asset::blurt(units).to_string());
-    until("books that close at the chain's balance", async || {
-        let Ok(books) = shop.run(&["orders", "reconcile", "--json"]).await else { return false };
-        serde_json::from_str::<Value>(&books).unwrap()["balance"]["onChain"].as_str()
-            == closing.as_deref()
-    })
-    .await;
+    shop.books_close_at(closing.as_deref()).await;
     shop.run(&["ledger", "verify"]).await.unwrap();
     assert_untroubled(&server);
 

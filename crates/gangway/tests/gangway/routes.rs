@@ -39,6 +39,11 @@ impl Route<'_> {
         reply
     }
 
+    /// The demo calls no other host, so its web push is off.
+    fn is_turned_off(&self) -> bool {
+        self.path.contains("/v1/push/")
+    }
+
     /// Without the name of a permission.
     fn gate(&self) -> &str {
         self.terms["x-gate"].as_str().unwrap().split(':').next().unwrap()
@@ -70,7 +75,8 @@ impl Route<'_> {
                 assert!(!reply.headers().contains_key("set-cookie"), "{self}");
             } else {
                 let is_allowed = self.method.is_safe() || self.gate() == "anonymous";
-                assert!(is_allowed && !reply.status().is_server_error(), "{self}");
+                let has_failed = reply.status().is_server_error() && !self.is_turned_off();
+                assert!(is_allowed && !has_failed, "{self}");
             }
         }
     }
@@ -106,6 +112,9 @@ impl Route<'_> {
             let request = request.header("content-type", "application/json").body(body);
             let status = self.send(request).await.status();
             match self.refusal_of_strangers().or(self.terms.get("requestBody").map(|_| 400)) {
+                _ if self.is_turned_off() => assert_eq!(status, 503, "{self}"),
+                // Its two paths share five attempts an hour.
+                _ if self.path == "/v1/account/create" => assert_eq!(status, 429, "{self}"),
                 Some(expected) => assert_eq!(status, expected, "{self}"),
                 None => assert!(!status.is_server_error(), "{self}"),
             }

@@ -1,9 +1,11 @@
-//! Switching from Morphit's indexer: its env files, and comparing two instances.
+//! Switching from Morphit's indexer and relay: its env files, and comparing two instances.
 
 use std::fs;
 
 use gangway_core::config::Env;
 use gangway_core::testing::TestDatabase;
+use gangway_devnet::key;
+use gangway_graphene::Role;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -28,7 +30,7 @@ fn indexer_env(site: &Site) -> String {
          MORPHIT_INDEXER_FX_FEED_ENABLED=false
          MORPHIT_INDEXER_OPERATOR_MATRIX_ROOM=\"#market:example.org\"
          MORPHIT_INDEXER_DB_POOL_MAX=10
-         MORPHIT_RELAY_ACCOUNT=bob
+         MORPHIT_INDEXER_LOW_BALANCE_MAX_BATCH=7
          MORPHIT_INSTANCE_TAGLINE=First file\n",
         site.devnet.chain_id(),
         site.node_urls(),
@@ -112,6 +114,52 @@ async fn init_translates_morphits_env_files_and_doctor_names_what_is_wrong() {
         advice.contains("Set MARKET_USDT_SPL_CHAT_LINK_URL") && !advice.contains("Unknown"),
         "{advice}"
     );
+}
+
+const RELAY_ENV: &str = "MORPHIT_RELAY_ACCOUNT=join
+    MORPHIT_RELAY_ACTIVE_KEY_FILE=/etc/morphit/active.key
+    MORPHIT_RELAY_DATABASE_URL=postgresql://morphit:hunter2@localhost/morphit
+    MORPHIT_RELAY_LISTEN_PORT=8080
+    MORPHIT_RELAY_PUBLIC_ORIGIN=https://relay.example.org
+    MORPHIT_RELAY_ALLOWED_ORIGINS=https://market.example.org
+    MORPHIT_RELAY_SIGNUP_DAILY_CEILING=20
+    MORPHIT_RELAY_INVITE_HMAC_SECRET=hunter2\n";
+
+#[tokio::test]
+async fn the_relays_env_file_gives_a_host_that_only_sponsors() {
+    let (site, folder) = (Site::new(TestDatabase::sqlite()).await, TempDir::new().unwrap());
+    let indexer = indexer_env(&site).replace("no-such-name", "bob");
+    fs::write(folder.path().join("indexer.env"), indexer).unwrap();
+    fs::write(folder.path().join("relay.env"), RELAY_ENV).unwrap();
+    let mut init = gangway(&["init", "--env-file", "ours.env", "--database", site.store.url()]);
+    init.args(["--from", "indexer.env", "--from", "relay.env"]).current_dir(&folder);
+    let printed = outcome(&mut init).await.unwrap();
+    assert!(printed.contains("ACCOUNT_CREATE_KEY") && !printed.contains("hunter2"), "{printed}");
+
+    let file = folder.path().join("ours.env");
+    let ours = Env::read_file(&file).unwrap();
+    for (key, value) in [
+        ("APPS", Some("join,market,relay")),
+        ("BLURT_PROVISIONING_ACCOUNT", Some("join")),
+        ("ACTIVATED_PAYMENT_RAILS", Some("none")),
+        ("RELAY_SIGNUP_DAILY_CEILING", Some("20")),
+        ("RELAY_LOW_BALANCE_MAX_BATCH", Some("7")),
+        ("RELAY_REWARDS_DAILY_BUDGET", None),
+        ("PORT", None),
+    ] {
+        assert_eq!(ours.get(key), value, "{key}");
+    }
+    let mut command = gangway(&["doctor", "--json", "--env-file", file.to_str().unwrap()]);
+    command.env("ACCOUNT_CREATE_KEY", key("join", Role::Active).to_wif());
+    let report = doctor(&site, command.env("MORPHIT_RELAY_CREATE_RATE_PER_DAY", "3")).await;
+    for (subject, words) in [
+        ("start-up", "are valid"),
+        ("relay: sign-ups", "Up to 20"),
+        ("MARKET_RELAY_ACCOUNT", "join exists"),
+        ("MORPHIT_RELAY_CREATE_RATE_PER_DAY", "Set RELAY_CREATE_RATE_PER_DAY"),
+    ] {
+        assert!(said(&report, subject).contains(words), "{subject}: {report:#}");
+    }
 }
 
 #[tokio::test]

@@ -70,8 +70,11 @@ impl Chain {
 
     /// In units of 0.001 BLURT. `None` if there is no such account.
     pub(super) async fn balance(&self, name: &str) -> Option<i64> {
-        let accounts = self.call("get_accounts", json!([[name]])).await;
-        Some(parse::<Asset>(accounts.get(0)?["balance"].clone()).units)
+        Some(parse::<Asset>(self.account(name).await?["balance"].take()).units)
+    }
+
+    pub(super) async fn account(&self, name: &str) -> Option<Value> {
+        self.call("get_accounts", json!([[name]])).await.get(0).cloned()
     }
 
     /// Every transaction from block `first` to the head.
@@ -107,7 +110,7 @@ impl Chain {
     }
 
     /// Waits for the block that holds the transaction, and returns its number.
-    async fn send(&self, operations: Vec<Operation>, key: &PrivateKey) -> u32 {
+    pub(super) async fn send(&self, operations: Vec<Operation>, key: &PrivateKey) -> u32 {
         let mut state = self.call("get_dynamic_global_properties", json!([])).await;
         let expiration = parse::<ChainTime>(state["time"].take()).plus_seconds(120);
         let transaction =
@@ -120,11 +123,11 @@ impl Chain {
     }
 }
 
-fn transfer(from: &str, to: &str, amount: Asset, memo: &str) -> Operation {
+pub(super) fn transfer(from: &str, to: &str, amount: Asset, memo: &str) -> Operation {
     Transfer { from: from.into(), to: to.into(), amount, memo: memo.into() }.into()
 }
 
-fn parse<T: DeserializeOwned>(value: Value) -> T {
+pub(super) fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_str(&value.to_string()).unwrap_or_else(|why| panic!("{why}: {value}"))
 }
 

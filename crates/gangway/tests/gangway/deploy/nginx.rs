@@ -8,11 +8,10 @@ use futures_util::future::join_all;
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::key;
 use gangway_graphene::Role;
-use gangway_kernel::web::axum::{self, http::Uri};
 use reqwest::header::{CONNECTION, COOKIE, ORIGIN, UPGRADE};
 use reqwest::{Certificate, Client, Response};
 use tempfile::TempDir;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::process::Command;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -125,13 +124,7 @@ fn keep_producing(site: &Site) -> JoinSet<()> {
 async fn a_morphit_instance_works_through_its_own_file() {
     const MARKET: &str = "market.example.com";
     let (site, hidden) = (Site::brisk(TestDatabase::sqlite()).await, Port::reserve());
-    let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let others = [
-        ("127.0.0.1:8088", hidden.address().to_string()),
-        ("127.0.0.1:8080", relay.local_addr().unwrap().to_string()),
-    ];
-    let echo = axum::Router::new().fallback(async |uri: Uri| format!("relay {uri}"));
-    tokio::spawn(axum::serve(relay, echo).into_future());
+    let others = [("127.0.0.1:8088", hidden.address().to_string())];
     let file = include_str!("../../../../../deploy/nginx-market.conf");
     let (proxy, _blocks) =
         (Proxy::before(&site, file, MARKET, &others).await, keep_producing(&site));
@@ -139,6 +132,7 @@ async fn a_morphit_instance_works_through_its_own_file() {
     fs::write(build.path().join("index.html"), "the client").unwrap();
     let mut serve = site.with_market("serve");
     serve
+        .env("APPS", "join,market,relay")
         .env("MARKET_WEB_DIR", build.path())
         .env("MARKET_WEB_HOSTS", MARKET)
         .env("TRUST_PROXY_HEADERS", "true");
@@ -147,7 +141,7 @@ async fn a_morphit_instance_works_through_its_own_file() {
     let page = proxy.get("/en/orderbook").await;
     assert!(page.headers()["content-security-policy"].to_str().unwrap().contains("'unsafe-eval'"));
     assert_eq!(page.text().await.unwrap(), "the client");
-    assert_eq!(proxy.get("/relay/v1/health").await.text().await.unwrap(), "relay /v1/health");
+    assert!(proxy.get("/relay/v1/health").await.text().await.unwrap().contains("signup_stats"));
     a_reader_hears_of_a_new_order(&site, &proxy).await;
     let call = proxy.client.post(format!("{}/v1/chain/condenser", proxy.origin));
     let call = call.body(r#"{"method":"get_accounts","params":[["alice"]]}"#).send().await.unwrap();
