@@ -1462,6 +1462,54 @@ export interface components {
             /** Format: double */
             xmr_price_fiat: number;
         };
+        /** @description One key, and no account. */
+        "relay.Authority": {
+            account_auths: unknown[];
+            key_auths: unknown[][];
+            /** Format: int32 */
+            weight_threshold: number;
+        };
+        /**
+         * @description What a subscriber can mute.
+         * @enum {string}
+         */
+        "relay.Category": "order" | "chat" | "feedback";
+        /** @description Asks for the number below `maxnumber` that gives `challenge` when it is hashed after `salt`. */
+        "relay.Challenge": {
+            algorithm: string;
+            challenge: string;
+            /** Format: int64 */
+            maxnumber: number;
+            salt: string;
+            signature: string;
+        };
+        "relay.Creation": {
+            active: components["schemas"]["relay.Authority"];
+            /** @description It is not put on the chain. */
+            json_metadata: string;
+            memo_key: string;
+            new_account_name: string;
+            owner: components["schemas"]["relay.Authority"];
+            posting: components["schemas"]["relay.Authority"];
+        };
+        /** @enum {string} */
+        "relay.PrivacyMode": "standard" | "self_hosted";
+        "relay.Solution": {
+            algorithm: string;
+            challenge: string;
+            /** Format: int64 */
+            number: number;
+            salt: string;
+            signature: string;
+        };
+        "relay.Subscription": {
+            endpoint: string;
+            keys: components["schemas"]["relay.SubscriptionKeys"];
+        };
+        "relay.SubscriptionKeys": {
+            auth: string;
+            p256dh: string;
+        };
     };
     responses: never;
     parameters: never;

@@ -67,7 +67,7 @@ test_on_both_databases! {
         site.review("ann", "ben", "ours");
         site.review("ann", "ben", "ours-too");
         devnet.create_account("bob", "penniless").unwrap();
-        devnet.transfer("bob", "penniless", Asset::blurt(600), "").unwrap();
+        devnet.transfer("bob", "penniless", Asset::blurt(400), "").unwrap();
         site.send("penniless", "order", &order("unpaid", TAG));
         site.pays(4).await;
         let paid = site.rewards();
