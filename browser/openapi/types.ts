@@ -1,6 +1,142 @@
 /* Generated from crates/gangway/tests/snapshots/openapi.json by `cargo xtask bundle`. */
 
 export interface paths {
+    "/api/delegation": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Whether an account has our posting delegation, and what removes it */
+        get: operations["get_api_delegation"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/delegation/remove": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Broadcast the removal that the account's owner has signed */
+        post: operations["post_api_delegation_remove"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/gifts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Order a gift, and get the order's cookie */
+        post: operations["post_api_gifts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/gifts/current/link": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The link of a gift that is paid for and unused */
+        post: operations["post_api_gifts_current_link"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/gifts/current/refund": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Send a gift's held payment back, which voids its link */
+        post: operations["post_api_gifts_current_refund"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/gifts/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Get a gift's cookie with the secret of its receipt link */
+        post: operations["post_api_gifts_resume"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/invitations/check": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** What an invitation offers */
+        post: operations["post_api_invitations_check"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/invitations/redeem": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Have an account made with an invitation, and get the order's cookie */
+        post: operations["post_api_invitations_redeem"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/orders": {
         parameters: {
             query?: never;
@@ -453,6 +589,13 @@ export interface components {
             longitude?: number | null;
             region?: string | null;
         };
+        /** @enum {string} */
+        GiftStatus: "unused" | "redeemed" | "revoked";
+        /** @description What has become of a gift that is paid for. */
+        GiftView: {
+            redeemedBy?: string | null;
+            status: components["schemas"]["GiftStatus"];
+        };
         /**
          * @description How well a part works, from best to worst.
          * @enum {string}
@@ -506,6 +649,11 @@ export interface components {
             status: components["schemas"]["OperationStatus"];
             transactionId?: string | null;
         };
+        /**
+         * @description What an order is for.
+         * @enum {string}
+         */
+        OrderKind: "account" | "gift" | "invited" | "relayed";
         /** @description Another order with the same name and keys, which has a payment or an unfinished refund. */
         OtherOrder: {
             /** @description It has a payment that is not refunded, so the buyer should not pay before looking at it. */
@@ -521,7 +669,7 @@ export interface components {
          * @description What became of a payment. We hold it, unless it is used, refunded or dismissed.
          * @enum {string}
          */
-        PaymentOutcome: "used" | "refunded" | "disputed" | "part" | "underpaid" | "overpaid" | "wrong_asset" | "late" | "repeated" | "uninvited" | "no_room" | "account_not_made" | "suspect" | "savings" | "recurrent" | "dismissed";
+        PaymentOutcome: "used" | "refunded" | "disputed" | "gift" | "part" | "underpaid" | "overpaid" | "wrong_asset" | "late" | "repeated" | "uninvited" | "no_room" | "account_not_made" | "suspect" | "savings" | "recurrent" | "dismissed";
         PaymentView: components["schemas"]["PriceLines"] & {
             /**
              * @description The quote, which never changes. What is still to pay is `remaining`.
@@ -548,6 +696,21 @@ export interface components {
             startingBalance: string;
             /** @description The account to pay, on a chain. */
             to?: string | null;
+        };
+        /** @description Both lists are in the order in which they are signed. */
+        PostingAuthority: {
+            /** @description Each delegate's name and weight. */
+            accounts: [
+                string,
+                number
+            ][];
+            /** @description Each key's 33 bytes in hex, and its weight. */
+            keys: [
+                string,
+                number
+            ][];
+            /** Format: int32 */
+            threshold: number;
         };
         /** @description The lines that add up to a price. A price with no margin and no surcharge has none. */
         PriceLines: {
@@ -608,6 +771,12 @@ export interface components {
         Referral: {
             campaign?: string | null;
             referrer: string;
+        };
+        RefundChoice: {
+            /** @description The `id` of one of the order's `payments`. */
+            payment: string;
+            /** @description It must be true for a transfer, because an exchange would not credit the refund to the buyer. */
+            senderIsNoExchange?: boolean;
         };
         /**
          * @description What a buyer gets who takes a held payment back. The fee is what the payment and its refund cost
@@ -750,6 +919,20 @@ export interface components {
          * @enum {string}
          */
         Status: "awaiting_payment" | "payment_observed" | "payment_recorded" | "manual_review" | "settled" | "expired";
+        /** @description The fields of a transaction whose one operation is an `account_update` that sets `posting`. */
+        UnsignedRemoval: {
+            chainId: string;
+            /**
+             * Format: int32
+             * @description In seconds since 1970.
+             */
+            expiration: number;
+            posting: components["schemas"]["PostingAuthority"];
+            /** Format: int32 */
+            refBlockNum: number;
+            /** Format: int32 */
+            refBlockPrefix: number;
+        };
         /** @description One of the site's own users. */
         User: {
             /** @description When the account was made. */
@@ -790,6 +973,8 @@ export interface components {
             expiresAt: string;
             /** @description The deadline has passed, but a payment made in time may still turn up. */
             finalizing: boolean;
+            gift?: components["schemas"]["GiftView"] | null;
+            kind: components["schemas"]["OrderKind"];
             /** @description Its name has been registered, and not by this order. */
             nameTaken: boolean;
             otherOrders: components["schemas"]["OtherOrder"][];
@@ -941,6 +1126,15 @@ export interface components {
             usable_pair_count: number;
             /** Format: int64 */
             window_hours: number;
+        };
+        /** @description Each part is absent unless a caller on the server itself asks for it. */
+        "market.Diagnostics": {
+            /** @description With `?verbose=1`, if `MARKET_VERBOSE_HEALTH` is on. */
+            diagnostics?: Record<string, unknown> | null;
+            /** @description With the header `x-morphit-local-health: 1`. */
+            fastpath?: Record<string, unknown> | null;
+            /** @description With the same header. */
+            price_feeds?: Record<string, unknown> | null;
         };
         "market.Earnings": {
             /** Format: double */
@@ -1249,6 +1443,54 @@ export interface components {
          * @enum {string}
          */
         "market.Transport": "clearnet" | "tor" | "i2p" | "local";
+        /** @description One key, and no account. */
+        "relay.Authority": {
+            account_auths: unknown[];
+            key_auths: unknown[][];
+            /** Format: int32 */
+            weight_threshold: number;
+        };
+        /**
+         * @description What a subscriber can mute.
+         * @enum {string}
+         */
+        "relay.Category": "order" | "chat" | "feedback";
+        /** @description Asks for the number below `maxnumber` that gives `challenge` when it is hashed after `salt`. */
+        "relay.Challenge": {
+            algorithm: string;
+            challenge: string;
+            /** Format: int64 */
+            maxnumber: number;
+            salt: string;
+            signature: string;
+        };
+        "relay.Creation": {
+            active: components["schemas"]["relay.Authority"];
+            /** @description It is not put on the chain. */
+            json_metadata: string;
+            memo_key: string;
+            new_account_name: string;
+            owner: components["schemas"]["relay.Authority"];
+            posting: components["schemas"]["relay.Authority"];
+        };
+        /** @enum {string} */
+        "relay.PrivacyMode": "standard" | "self_hosted";
+        "relay.Solution": {
+            algorithm: string;
+            challenge: string;
+            /** Format: int64 */
+            number: number;
+            salt: string;
+            signature: string;
+        };
+        "relay.Subscription": {
+            endpoint: string;
+            keys: components["schemas"]["relay.SubscriptionKeys"];
+        };
+        "relay.SubscriptionKeys": {
+            auth: string;
+            p256dh: string;
+        };
     };
     responses: never;
     parameters: never;
@@ -1258,6 +1500,431 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    get_api_delegation: {
+        parameters: {
+            query?: {
+                username?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @enum {string} */
+                        status: "no_account";
+                    } | {
+                        /** @enum {string} */
+                        status: "waiting";
+                    } | {
+                        removal: components["schemas"]["UnsignedRemoval"];
+                        /** @enum {string} */
+                        status: "active";
+                    } | {
+                        /** @enum {string} */
+                        status: "removing";
+                    } | {
+                        /** @enum {string} */
+                        status: "removed";
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_delegation_remove: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** Format: int32 */
+                    expiration: number;
+                    /** Format: int32 */
+                    refBlockNum: number;
+                    /** Format: int32 */
+                    refBlockPrefix: number;
+                    signature: string;
+                    username: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @enum {string} */
+                        status: "no_account";
+                    } | {
+                        /** @enum {string} */
+                        status: "waiting";
+                    } | {
+                        removal: components["schemas"]["UnsignedRemoval"];
+                        /** @enum {string} */
+                        status: "active";
+                    } | {
+                        /** @enum {string} */
+                        status: "removing";
+                    } | {
+                        /** @enum {string} */
+                        status: "removed";
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_gifts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description The buyer's own account, if they have one. */
+                    referrer?: string | null;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_gifts_current_link: {
+        parameters: {
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description Whether to issue a new link, which voids the last. */
+                    renew?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @description For the person who gets the gift. */
+                        link: string;
+                        /** @description For the buyer alone. It opens the gift's order in any browser. */
+                        receiptLink: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_gifts_current_refund: {
+        parameters: {
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description The `id` of one of the order's `payments`. */
+                    payment: string;
+                    /** @description It must be true for a transfer, because an exchange would not credit the refund to the buyer. */
+                    senderIsNoExchange?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_gifts_resume: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description What follows the `#` in the receipt link. */
+                    secret: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_invitations_check: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description The code, or its whole link. */
+                    code: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @description Who is recorded as the referrer, unless that is the service itself. */
+                        from?: string | null;
+                        isGift: boolean;
+                        /**
+                         * @description Left out for a gift while the creation fee is not known.
+                         * @example 200.000 BLURT
+                         */
+                        startingBalance?: string | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_invitations_redeem: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    code: string;
+                    keys: components["schemas"]["PublicKeys"];
+                    /** @example newcomer */
+                    username: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
     post_api_orders: {
         parameters: {
             query?: never;
@@ -1508,12 +2175,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Proof"] & {
-                    /** @description The `id` of one of the order's `payments`. */
-                    payment: string;
-                    /** @description It must be true for a transfer, because an exchange would not credit the refund to the buyer. */
-                    senderIsNoExchange?: boolean;
-                };
+                "application/json": components["schemas"]["RefundChoice"] & components["schemas"]["Proof"];
             };
         };
         responses: {

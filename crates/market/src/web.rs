@@ -42,7 +42,8 @@ pub(crate) fn mount(
     }
     client::serve(&mut wiring)?;
     let route = http::get("/v1/health", health);
-    let state = Arc::new(HealthState { market: market.clone(), views: wiring.views.clone() });
+    let (views, context) = (wiring.views.clone(), context.clone());
+    let state = Arc::new(HealthState { market: market.clone(), views, context });
     wiring.add(state, [route.summary("How far this instance trails the chain")]);
 
     pages::serve(&mut wiring);
@@ -57,6 +58,7 @@ pub(crate) fn mount(
 struct HealthState {
     market: Arc<MarketState>,
     views: Vec<Arc<dyn LiveView>>,
+    context: Context,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -72,11 +74,12 @@ struct Health {
     stale: bool,
     rpc_endpoints_healthy: usize,
     rpc_endpoints_total: usize,
-    /// This and the next two fields never change. Morphit's clients expect them.
+    /// This and the next field never change. Morphit's clients expect them.
     #[schema(value_type = Object)]
     ipfs_seeding: Value,
     #[schema(value_type = Object)]
     system: Value,
+    /// `up` says whether this process serves `/relay`.
     #[schema(value_type = Object)]
     relay: Value,
     price_feed: PriceFeedHealth,
@@ -93,6 +96,8 @@ async fn health(
     uri: Uri,
 ) -> (Header, TypedJson<Health>) {
     let market = &state.market;
+    let mut routes = state.context.manifest().into_iter().flat_map(|manifest| &manifest.routes);
+    let has_relay = routes.any(|route| route.path == "/relay/v1/health");
     let lag = market.lag();
     let note = if market.is_caught_up() {
         format!("Up to {} is normal: only final blocks count.", market.settings.stale_lag)
@@ -116,7 +121,7 @@ async fn health(
             "cpu_pct": null, "mem_pct": null, "mem_used_gb": null, "mem_total_gb": null,
             "disk_pct": null, "disk_used_gb": null, "disk_total_gb": null, "disk_avail_gb": null,
         }),
-        relay: json!({ "up": false }),
+        relay: json!({ "up": has_relay }),
         price_feed: market.price_feed_health(),
         diagnostics: Diagnostics::asked_for(&state, caller, &headers, &uri),
     };

@@ -80,7 +80,7 @@ fn head_reader(market: &MarketState) -> Value {
     })
 }
 
-fn verbose(HealthState { market, views }: &HealthState) -> Value {
+fn verbose(HealthState { market, views, .. }: &HealthState) -> Value {
     let nodes = market.pool.nodes().into_iter().map(|node| {
         let state = match (node.rest_left.is_zero(), node.failures_in_a_row) {
             (false, _) => "open",

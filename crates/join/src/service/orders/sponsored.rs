@@ -188,7 +188,8 @@ impl Orders {
                 && it.order.sponsor() == Some(budget.sponsor)
                 && it.is_provisioned()
         };
-        let earlier = store::details_by_name(&mut change.tx, name, now).await?.into_iter().find(is_repeat);
+        let earlier =
+            store::details_by_name(&mut change.tx, name, now).await?.into_iter().find(is_repeat);
         if let Some(earlier) = earlier {
             return self.hand_over(change, earlier, "intent").await;
         }
