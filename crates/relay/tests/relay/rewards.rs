@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use gangway_core::testing::TestDatabase;
-use gangway_core::{sql, test_on_both_databases};
+use gangway_core::{Clock, sql, test_on_both_databases};
 use gangway_graphene::operations::TransferToVesting;
 use gangway_graphene::{Asset, Operation};
 
@@ -25,12 +25,16 @@ impl Site {
         keys
     }
 
-    async fn pays(&self, count: usize) {
+    async fn orders_rewards(&self, count: usize) {
         until("Join to have the rewards", async || {
             let mut tx = self.running().context().db.read().await.unwrap();
             tx.one::<usize>(sql!("SELECT COUNT(*) FROM join_rewards")).await.unwrap() >= count
         })
         .await;
+    }
+
+    async fn pays(&self, count: usize) {
+        self.orders_rewards(count).await;
         // Join signs no reward in the first 90 s after a start.
         self.skip(Duration::from_secs(100));
         until("the rewards on the chain", async || self.rewards().len() >= count).await;
@@ -48,45 +52,51 @@ impl Site {
     }
 }
 
-test_on_both_databases! {
-    async fn each_reward_since_they_were_turned_on_is_paid_once(store: TestDatabase) {
-        let mut site = Site::started(store, &[("RELAY_LOW_BALANCE_REFILL_INTERVAL_MS", "100")]).await;
-        let devnet = site.chain.devnet.clone();
-        let stake = Asset::blurt(5_000_000);
-        devnet.send(TransferToVesting { from: "join".into(), to: "join".into(), amount: stake }).unwrap();
-        site.list("alice", "too-early", TAG, 500);
-        site.list("ann", "ours", TAG, 1);
-        site.list("ben", "theirs", "another-market", 499);
-        site.get_acquainted("ben", "ann", "ours");
-        site.turn_rewards_on("1000").await;
+#[tokio::test]
+async fn each_reward_since_they_were_turned_on_is_paid_once() {
+    let mut site =
+        Site::started(TestDatabase::sqlite(), &[("RELAY_LOW_BALANCE_REFILL_INTERVAL_MS", "100")])
+            .await;
+    let devnet = site.chain.devnet.clone();
+    let stake = Asset::blurt(5_000_000);
+    devnet
+        .send(TransferToVesting { from: "join".into(), to: "join".into(), amount: stake })
+        .unwrap();
+    site.list("alice", "too-early", TAG, 500);
+    site.list("ann", "ours", TAG, 1);
+    site.list("ben", "theirs", "another-market", 499);
+    site.get_acquainted("ben", "ann", "ours");
+    site.turn_rewards_on("1000").await;
 
-        // Ben's fees elsewhere count towards his milestones. His first review cites Ann's order.
-        site.list("ben", "ours-too", TAG, 1);
-        site.list("cat", "theirs", "another-market", 2_000);
-        site.review("ben", "ann", "ours");
-        site.review("ann", "ben", "ours");
-        site.review("ann", "ben", "ours-too");
-        devnet.create_account("bob", "penniless").unwrap();
-        devnet.transfer("bob", "penniless", Asset::blurt(400), "").unwrap();
-        site.send("penniless", "order", &order("unpaid", TAG));
-        site.pays(4).await;
-        let paid = site.rewards();
-        assert!(paid[0].starts_with("dust_refill:penniless:"), "{paid:?}");
-        assert_eq!(paid[1..], ["loyalty:ben:61", "welcome_bonus_liquid:ann", "welcome_bonus_vesting:ann"]);
-        assert_eq!(devnet.account("ann").unwrap().staked, Asset::blurt(10_000));
-        let is_loan = |operation: &Operation| matches!(operation, Operation::DelegateVestingShares(it) if it.delegatee == "ben");
-        assert_eq!(devnet.operations().iter().filter(|it| is_loan(&it.operation)).count(), 1);
+    // Ben's fees elsewhere count towards his milestones. His first review cites Ann's order.
+    site.list("ben", "ours-too", TAG, 1);
+    site.list("cat", "theirs", "another-market", 2_000);
+    site.review("ben", "ann", "ours");
+    site.review("ann", "ben", "ours");
+    site.review("ann", "ben", "ours-too");
+    devnet.create_account("bob", "penniless").unwrap();
+    devnet.transfer("bob", "penniless", Asset::blurt(400), "").unwrap();
+    site.send("penniless", "order", &order("unpaid", TAG));
+    site.pays(4).await;
+    let paid = site.rewards();
+    assert!(paid[0].starts_with("dust_refill:penniless:"), "{paid:?}");
+    assert_eq!(
+        paid[1..],
+        ["loyalty:ben:61", "welcome_bonus_liquid:ann", "welcome_bonus_vesting:ann"]
+    );
+    assert_eq!(devnet.account("ann").unwrap().staked, Asset::blurt(10_000));
+    let is_loan = |operation: &Operation| matches!(operation, Operation::DelegateVestingShares(it) if it.delegatee == "ben");
+    assert_eq!(devnet.operations().iter().filter(|it| is_loan(&it.operation)).count(), 1);
 
-        // A changed setting rebuilds Market's tables. The new reward comes after all the old ones.
-        devnet.transfer("penniless", "bob", Asset::blurt(1_000), "").unwrap();
-        site.restart(&[("MARKET_FEE_TOLERANCE", "0.002")]).await.unwrap();
-        site.list("bob", "later", TAG, 500);
-        site.pays(5).await;
-        site.settle().await;
-        let mut expected = [paid, vec!["loyalty:bob:61".to_owned()]].concat();
-        expected.sort();
-        assert_eq!(site.rewards(), expected);
-    }
+    // A changed setting rebuilds Market's tables. The new reward comes after all the old ones.
+    devnet.transfer("penniless", "bob", Asset::blurt(1_000), "").unwrap();
+    site.restart(&[("MARKET_FEE_TOLERANCE", "0.002")]).await.unwrap();
+    site.list("bob", "later", TAG, 500);
+    site.pays(5).await;
+    site.settle().await;
+    let mut expected = [paid, vec!["loyalty:bob:61".to_owned()]].concat();
+    expected.sort();
+    assert_eq!(site.rewards(), expected);
 }
 
 #[tokio::test]
@@ -107,4 +117,24 @@ async fn a_reward_over_the_budget_waits_for_the_next_day() {
     site.skip(Duration::from_hours(24));
     site.pays(2).await;
     assert_eq!(site.rewards(), ["welcome_bonus_liquid:ann", "welcome_bonus_vesting:ann"]);
+}
+
+test_on_both_databases! {
+    // On PostgreSQL, Join takes no order while its clock differs from the database's. So the
+    // history of this test ends at the present, and no time is skipped after that.
+    async fn a_free_account_and_each_kind_of_reward_reach_join(store: TestDatabase) {
+        let start = Clock::system().now() - Duration::from_mins(32);
+        let mut site = Site::at(start, store, &[("RELAY_LOW_BALANCE_REFILL_INTERVAL_MS", "100")]).await;
+        site.env = site.env.clone().with("RELAY_LOW_BALANCE_THRESHOLD_BLURT", 2);
+        site.list("ann", "ours", TAG, 1);
+        site.get_acquainted("ben", "ann", "ours");
+        site.turn_rewards_on("1000").await;
+
+        assert_eq!(site.sign_up("192.0.2.1", "newcomer").await.0, 200);
+        assert_eq!(site.sign_up("192.0.2.1", "too-soon").await.1["code"], "spacing_cooldown");
+        assert_eq!(site.get("/relay/v1/health").await.1["signup_stats"]["successful_today"], 1);
+        site.list("newcomer", "first", TAG, 1);
+        site.review("ben", "ann", "ours");
+        site.orders_rewards(4).await;
+    }
 }

@@ -3,7 +3,6 @@
 use std::fs;
 use std::time::Duration;
 
-use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::key;
 use gangway_graphene::{Asset, Authority, Digest, Operation, Role};
@@ -49,50 +48,64 @@ impl Site {
         invite["invite_token"].take()
     }
 
-    async fn sign_up(&self, client: &str, name: &str) -> (u16, Value) {
+    pub(crate) async fn sign_up(&self, client: &str, name: &str) -> (u16, Value) {
         self.post(client, CREATE, &application(&self.token(client).await, name)).await
     }
 }
 
-test_on_both_databases! {
-    async fn an_account_is_made_once_and_its_limits_survive_a_restart(store: TestDatabase) {
-        let mut site = Site::started(store, &[("RELAY_ALTCHA_TRIGGER_COUNT", "100")]).await;
-        let asked = site.post(HOME, "/v1/account/availability", &json!({"name": " Newcomer "})).await;
-        assert_eq!(asked, (200, json!({"name": "newcomer", "available": true})));
+#[tokio::test]
+async fn an_account_is_made_once_and_its_limits_survive_a_restart() {
+    let mut site =
+        Site::started(TestDatabase::sqlite(), &[("RELAY_ALTCHA_TRIGGER_COUNT", "100")]).await;
+    let asked = site.post(HOME, "/v1/account/availability", &json!({"name": " Newcomer "})).await;
+    assert_eq!(asked, (200, json!({"name": "newcomer", "available": true})));
 
-        let request = application(&site.token(HOME).await, "newcomer");
-        let (first, twin) = tokio::join!(site.post(HOME, CREATE, &request), site.post(HOME, "/v1/account/create", &request));
-        assert_eq!(gist(first.clone()), "200 broadcast");
-        assert_eq!(first, twin);
-        until("the account", async || site.chain.devnet.account("newcomer").is_some()).await;
+    let request = application(&site.token(HOME).await, "newcomer");
+    let (first, twin) = tokio::join!(
+        site.post(HOME, CREATE, &request),
+        site.post(HOME, "/v1/account/create", &request)
+    );
+    assert_eq!(gist(first.clone()), "200 broadcast");
+    assert_eq!(first, twin);
+    until("the account", async || site.chain.devnet.account("newcomer").is_some()).await;
 
-        site.restart(&[]).await.unwrap();
-        for _ in 0..6 {
-            assert_eq!(site.post(HOME, CREATE, &request).await, first);
-        }
-        let (status, refusal) = site.sign_up(NEIGHBOUR, "second-one").await;
-        assert_eq!((status, &refusal["code"], &refusal["retry_after_minutes"]), (429, &json!("spacing_cooldown"), &json!(60)));
-        site.skip(Duration::from_mins(61));
-        assert_eq!(gist(site.sign_up(NEIGHBOUR, "second-one").await), "200 broadcast");
-        assert_eq!(gist(site.sign_up(HOME, "third-one").await), "429 rate_limited_daily");
-        site.settle().await;
-
-        let all = site.chain.devnet.operations();
-        let [Operation::AccountCreate(_), Operation::Transfer(_), _, _] = Vec::from_iter(all.iter().map(|it| &it.operation))[..] else {
-            panic!("two creations with their funds, and no referral: {all:?}");
-        };
-        assert!(all[..2].iter().all(|it| first.1["trx_id"] == it.transaction.to_string()));
-        let account = site.chain.devnet.account("newcomer").unwrap();
-        assert_eq!(account.balance, Asset::blurt(2_000));
-        assert_eq!(account.profile.authorities.posting, Authority::of_key(key("newcomer", Role::Posting).public_key()));
-
-        assert_eq!(site.get("/v1/instance").await.1["relay_account"], "join");
-        assert_eq!(site.get("/v1/health").await.1["relay"]["up"], true);
-        let (_, health) = site.get("/relay/v1/health").await;
-        let stats = &health["signup_stats"];
-        assert_eq!([&stats["successful_today"], &stats["current_hour_count"], &stats["peak_other_hours"]], [2, 1, 1]);
-        assert_eq!(health["blurt_balance"], site.chain.devnet.balance("join").unwrap().to_string());
+    site.restart(&[]).await.unwrap();
+    for _ in 0..6 {
+        assert_eq!(site.post(HOME, CREATE, &request).await, first);
     }
+    let (status, refusal) = site.sign_up(NEIGHBOUR, "second-one").await;
+    assert_eq!(
+        (status, &refusal["code"], &refusal["retry_after_minutes"]),
+        (429, &json!("spacing_cooldown"), &json!(60))
+    );
+    site.skip(Duration::from_mins(61));
+    assert_eq!(gist(site.sign_up(NEIGHBOUR, "second-one").await), "200 broadcast");
+    assert_eq!(gist(site.sign_up(HOME, "third-one").await), "429 rate_limited_daily");
+    site.settle().await;
+
+    let all = site.chain.devnet.operations();
+    let [Operation::AccountCreate(_), Operation::Transfer(_), _, _] =
+        Vec::from_iter(all.iter().map(|it| &it.operation))[..]
+    else {
+        panic!("two creations with their funds, and no referral: {all:?}");
+    };
+    assert!(all[..2].iter().all(|it| first.1["trx_id"] == it.transaction.to_string()));
+    let account = site.chain.devnet.account("newcomer").unwrap();
+    assert_eq!(account.balance, Asset::blurt(2_000));
+    assert_eq!(
+        account.profile.authorities.posting,
+        Authority::of_key(key("newcomer", Role::Posting).public_key())
+    );
+
+    assert_eq!(site.get("/v1/instance").await.1["relay_account"], "join");
+    assert_eq!(site.get("/v1/health").await.1["relay"]["up"], true);
+    let (_, health) = site.get("/relay/v1/health").await;
+    let stats = &health["signup_stats"];
+    assert_eq!(
+        [&stats["successful_today"], &stats["current_hour_count"], &stats["peak_other_hours"]],
+        [2, 1, 1]
+    );
+    assert_eq!(health["blurt_balance"], site.chain.devnet.balance("join").unwrap().to_string());
 }
 
 #[tokio::test]

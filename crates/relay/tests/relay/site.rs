@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use gangway_core::config::Env;
 use gangway_core::testing::TestDatabase;
-use gangway_core::urls;
+use gangway_core::{ManualClock, Timestamp, urls};
 use gangway_devnet::{Genesis, GenesisAccount, PASSWORD, Server, key};
 use gangway_graphene::operations::{CustomJson, Transfer};
 use gangway_graphene::{Asset, Operation, Role};
@@ -39,10 +39,19 @@ pub(crate) struct Site {
 impl Site {
     /// A site that has not started. It only sponsors, so it has no posting key.
     pub(crate) async fn new(store: TestDatabase, settings: &[(&str, &str)]) -> Self {
+        Self::at(Timestamp::constant(1_800_000_000, 0), store, settings).await
+    }
+
+    /// The same, on a chain that begins at `start`.
+    pub(crate) async fn at(
+        start: Timestamp,
+        store: TestDatabase,
+        settings: &[(&str, &str)],
+    ) -> Self {
         let mut genesis = Genesis { finality_lag: 2, ..Genesis::default() };
         let rich = |name| GenesisAccount::new(name, PASSWORD, Asset::blurt(1_000_000_000));
         genesis.accounts.extend(["ann", "ben", "cat", "morphit-fees"].map(rich));
-        let chain = Cluster::new(1, genesis);
+        let chain = Cluster::on(ManualClock::new(start), 1, genesis);
         let node = Server::bind(chain.nodes[0].clone(), 0).await.unwrap();
         let env = Env::from_iter(OFFLINE.into_iter().chain(chain.env().iter()))
             .with("APPS", "join,market,relay")
