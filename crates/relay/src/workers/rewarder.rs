@@ -5,6 +5,7 @@
 //! new day, which is how one that was over the budget is paid later.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +27,7 @@ use crate::store;
 const WELCOME_BONUS: Asset = Asset::blurt(10_000);
 const STEP_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_secs(10);
+const RETRY_REFILLS_AFTER: Duration = Duration::from_mins(5);
 const IDLE: Duration = Duration::from_hours(1);
 const REWARDS_PER_STEP: usize = 100;
 const ACCOUNTS_PER_REQUEST: usize = 100;
@@ -37,7 +39,8 @@ pub(crate) struct Rewarder {
     round: Option<(Fence, Timestamp)>,
     bookmark: Bookmark,
     waiting: VecDeque<Reward>,
-    refilled_at: Option<Timestamp>,
+    /// No balance is checked during this time.
+    refills_rest: Range<Timestamp>,
 }
 
 /// What Join has made of a reward.
@@ -54,8 +57,8 @@ impl Rewarder {
     pub(crate) const LEASE: &str = "relay.rewards";
 
     pub(crate) fn new(relay: Arc<RelayState>, alerts: Alerts) -> Self {
-        let (round, bookmark, waiting, refilled_at) = Default::default();
-        Self { relay, alerts, round, bookmark, waiting, refilled_at }
+        let (round, bookmark, waiting, refills_rest) = Default::default();
+        Self { relay, alerts, round, bookmark, waiting, refills_rest }
     }
 
     /// Records that rewards have been turned on or off, and returns since when they are on.
@@ -103,13 +106,14 @@ impl Rewarder {
         Ok(Duration::ZERO)
     }
 
+    /// Returns how long to wait before the next check.
     async fn refill(
         &self,
         market: &Reader,
         settings: RewardSettings,
         since: Timestamp,
         fence: &Fence,
-    ) -> Result<()> {
+    ) -> Result<Duration> {
         let RelayState { db, clock, join, .. } = &*self.relay;
         let (now, mut due) = (clock.now(), Vec::new());
         for account in market.active_traders(since.max(now - settings.activity_window)).await? {
@@ -132,18 +136,22 @@ impl Rewarder {
                 // The key names the refill before it. After a crash or a restore, that is the same.
                 let key = format!("dust_refill:{name}:{}", after.as_second());
                 let refill = reward(&key, name, RewardKind::Transfer, settings.refill_amount)?;
-                if refills == settings.max_refills
-                    || self.hand_over(&refill, settings).await? != Handover::Taken
-                {
-                    return Ok(());
+                if refills == settings.max_refills {
+                    return Ok(settings.refill_interval);
                 }
-                refills += 1;
+                match self.hand_over(&refill, settings).await? {
+                    Handover::Taken => refills += 1,
+                    Handover::OverBudget => return Ok(settings.refill_interval),
+                    Handover::NotNow => {
+                        return Ok(settings.refill_interval.min(RETRY_REFILLS_AFTER));
+                    }
+                }
                 let mut tx = db.write_fenced(fence).await?;
                 store::note_refill(&mut tx, name.as_str(), now).await?;
                 tx.commit().await?;
             }
         }
-        Ok(())
+        Ok(settings.refill_interval)
     }
 }
 
@@ -169,11 +177,8 @@ impl LeasedWorker for Rewarder {
         self.bookmark = bookmark;
         let wait = self.hand_over_waiting(settings).await?;
 
-        let is_due =
-            !self.refilled_at.is_some_and(|at| (at..at + settings.refill_interval).contains(&now));
-        if is_due && settings.refill_amount.units > 0 {
-            self.refill(market, settings, since, fence).await?;
-            self.refilled_at = Some(now);
+        if !self.refills_rest.contains(&now) && settings.refill_amount.units > 0 {
+            self.refills_rest = now..now + self.refill(market, settings, since, fence).await?;
         }
         Ok(wait)
     }

@@ -100,6 +100,28 @@ async fn each_reward_since_they_were_turned_on_is_paid_once() {
 }
 
 #[tokio::test]
+async fn a_refill_that_the_funds_do_not_cover_is_soon_tried_again() {
+    let mut site = Site::new(TestDatabase::sqlite(), &[]).await;
+    let devnet = site.chain.devnet.clone();
+    site.turn_rewards_on("1000").await;
+    devnet.create_account("bob", "penniless").unwrap();
+    devnet.transfer("bob", "penniless", Asset::blurt(400), "").unwrap();
+    site.send("penniless", "order", &order("unpaid", TAG));
+    let nearly_all = Asset::blurt(devnet.balance("join").unwrap().units - 500);
+    devnet.transfer("join", "bob", nearly_all, "").unwrap();
+    site.settle().await;
+    site.skip(Duration::from_hours(6));
+    let alerts = &site.running().context().alerts;
+    until("the alert", async || alerts.recent().iter().any(|it| it.message.contains("a reward")))
+        .await;
+
+    devnet.transfer("bob", "join", nearly_all, "top-up").unwrap();
+    site.settle().await;
+    site.skip(Duration::from_mins(5));
+    site.pays(1).await;
+}
+
+#[tokio::test]
 async fn a_reward_over_the_budget_waits_for_the_next_day() {
     let mut site = Site::new(TestDatabase::sqlite(), &[]).await;
     site.list("ann", "ours", TAG, 1);
