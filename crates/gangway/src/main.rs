@@ -32,6 +32,7 @@ fn program() -> Kernel {
 
 /// What `serve` runs. The demo runs the same, with one app more.
 fn kernel(accounts: Accounts, join: Join) -> Kernel {
+    let join = join.with_protected_accounts(Relay::market_accounts);
     let market = Market::new().with_default_relay_account(Relay::account);
     let relay = Relay::new(&join, &market);
     Kernel::new()

@@ -4,10 +4,11 @@ use std::sync::{Arc, Weak};
 
 use gangway_chain::{BLURT_KEYS, HIVE_KEYS, HttpTransport, STEEM_KEYS};
 use gangway_core::async_trait;
-use gangway_core::config::{Config, Key};
+use gangway_core::config::{Config, Env, Key};
 use gangway_core::db::Migrations;
 use gangway_core::outbound::OutboundError;
 use gangway_core::worker::Job;
+use gangway_graphene::AccountName;
 use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Parts};
 
 use crate::service::admin::Admin;
@@ -30,6 +31,7 @@ use crate::{cli, prices};
 pub struct Join {
     scripts: Vec<String>,
     handle: JoinHandle,
+    protected_accounts: Option<fn(&Env) -> Vec<AccountName>>,
 }
 
 /// How another app reaches Join, to sponsor accounts or pay rewards.
@@ -65,6 +67,12 @@ impl Join {
         self.scripts.push(url.into());
         self
     }
+
+    /// Adds the accounts that `find` gives to `PROTECTED_ACCOUNTS`.
+    #[must_use]
+    pub fn with_protected_accounts(self, find: fn(&Env) -> Vec<AccountName>) -> Self {
+        Self { protected_accounts: Some(find), ..self }
+    }
 }
 
 #[async_trait]
@@ -84,7 +92,10 @@ impl App for Join {
         // chain have been opened.
         config.required::<String>("PUBLIC_ORIGIN");
         let cookie_key = CookieKey::read(config);
-        let orders = Settings::read(config);
+        let mut orders = Settings::read(config);
+        if let Some((orders, find)) = orders.as_mut().zip(self.protected_accounts) {
+            orders.protected_accounts.extend(find(config.env()));
+        }
         let funnel = funnel::FunnelSettings::read(config);
         Some(JoinSettings { orders: orders?, funnel, cookie_key: cookie_key? })
     }

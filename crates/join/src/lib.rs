@@ -26,7 +26,6 @@ pub use domain::invitation::{
     GiftStatus, GiftView, InvitationCode, InvitationFault, InvitationView,
 };
 pub use domain::markup::PriceLines;
-pub use domain::names::imitates;
 pub use domain::order::{Attribution, Campaign, Keys, Reference, Review, Token, Withdrawal};
 pub use domain::outbox::Outcome;
 pub use domain::quota::Client;

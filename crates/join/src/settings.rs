@@ -92,7 +92,7 @@ pub struct Settings {
     /// Without it, accounts get no delegate and no referral.
     pub(crate) posting_key: Option<PrivateKey>,
     reserved_names: Vec<NamePattern>,
-    protected_accounts: Vec<AccountName>,
+    pub(crate) protected_accounts: Vec<AccountName>,
     pub(crate) starting_balance: Asset,
     pub(crate) max_overpayment: Asset,
     pub(crate) default_campaign: Campaign,

@@ -16,7 +16,7 @@ use crate::indexer::updater::{CursorWatch, HeadWatch, ViewUpdater};
 use crate::log::Cursor;
 use crate::log::feed::Feed;
 use crate::reader::{MarketLink, Reader};
-use crate::settings::{self, MARKET_RELAY_ACCOUNT, Settings, branding};
+use crate::settings::{self, MARKET_RELAY_ACCOUNT, Rules, Settings, branding};
 use crate::{MIGRATIONS, cli, web};
 
 /// The marketplace indexer.
@@ -34,6 +34,12 @@ impl Market {
     /// Lets another app read this one, once it has started.
     pub fn link(&self) -> MarketLink {
         self.link.clone()
+    }
+
+    /// The operator's account in `env`, and the one that takes the fees.
+    pub fn own_accounts(env: &Env) -> Vec<AccountName> {
+        let rules = Rules::read(&mut Config::new(env.clone()));
+        [rules.operator_account, rules.fee_recipient].iter().flat_map(|name| name.parse()).collect()
     }
 
     /// Takes the default of `MARKET_RELAY_ACCOUNT` from `find`, where that gives one.

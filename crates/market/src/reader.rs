@@ -4,7 +4,6 @@ use std::sync::{Arc, OnceLock};
 
 use gangway_core::Timestamp;
 use gangway_core::db::DbError;
-use gangway_graphene::AccountName;
 
 use crate::features::MarketState;
 use crate::features::notices::{self, Notice};
@@ -51,12 +50,6 @@ impl Reader {
     /// The account whose creations are not flagged as related to each other.
     pub fn relay_account(&self) -> &str {
         &self.0.settings.rules.relay_account
-    }
-
-    /// The operator's account, and the one that takes the fees.
-    pub fn own_accounts(&self) -> impl Iterator<Item = AccountName> {
-        let rules = &self.0.settings.rules;
-        [&rules.operator_account, &rules.fee_recipient].into_iter().flat_map(|name| name.parse())
     }
 
     /// The hosts that serve Morphit's web client.

@@ -191,7 +191,7 @@ impl Settings {
 }
 
 impl Rules {
-    fn read(config: &mut Config) -> Self {
+    pub(crate) fn read(config: &mut Config) -> Self {
         let official = MARKET_OFFICIAL_ACCOUNT.read(config);
         Self {
             official_account: official.to_string(),

@@ -45,6 +45,12 @@ impl Relay {
     pub fn account(env: &Env) -> Option<AccountName> {
         env.get("BLURT_PROVISIONING_ACCOUNT").filter(|_| is_on(env, Self::NAME))?.parse().ok()
     }
+
+    /// Market's own accounts, if Market is on. Give this function to
+    /// [`Join::with_protected_accounts`], so that no one gets a name that imitates them.
+    pub fn market_accounts(env: &Env) -> Vec<AccountName> {
+        if is_on(env, Market::NAME) { Market::own_accounts(env) } else { Vec::new() }
+    }
 }
 
 #[async_trait]
@@ -104,9 +110,18 @@ impl App for Relay {
     }
 
     async fn check(&self, settings: Settings, _: Context) -> Vec<Check> {
-        let sign_ups = match settings.sign_up.is_enabled {
-            true => format!("Up to {} free accounts a day.", settings.sign_up.daily_ceiling),
-            false => "Off.".to_owned(),
+        let (subject, sign_up) = ("relay: sign-ups", &settings.sign_up);
+        let sign_ups = match sign_up.stopped_by_file().await {
+            _ if !sign_up.is_enabled => Check::pass(subject, "Off."),
+            Some(why) => Check::warn(
+                subject,
+                format!("Off, because {why}."),
+                "Remove the file, or name another folder in RELAY_DATA_DIR.",
+            ),
+            None => Check::pass(
+                subject,
+                format!("Up to {} free accounts a day.", sign_up.daily_ceiling),
+            ),
         };
         let rewards = match settings.rewards {
             Some(rewards) => format!("Up to {} a day.", rewards.daily_budget),
@@ -116,11 +131,7 @@ impl App for Relay {
             Some(_) => "On.".to_owned(),
             None => format!("Off. {RELAY_VAPID_PRIVATE_KEY} turns it on."),
         };
-        vec![
-            Check::pass("relay: sign-ups", sign_ups),
-            Check::pass("relay: rewards", rewards),
-            Check::pass("relay: web push", push),
-        ]
+        vec![sign_ups, Check::pass("relay: rewards", rewards), Check::pass("relay: web push", push)]
     }
 }
 

@@ -97,7 +97,7 @@ pub struct Settings {
 pub(crate) struct SignUpSettings {
     pub is_enabled: bool,
     /// While this file exists, sign-ups are off.
-    pub stop_file: Option<PathBuf>,
+    stop_file: Option<PathBuf>,
     pub daily_ceiling: u32,
     pub checks_per_minute: u32,
     pub attempts_per_hour: u32,
@@ -143,6 +143,15 @@ impl Settings {
 }
 
 impl SignUpSettings {
+    /// How the stop file ends sign-ups, if it does. A folder that cannot be read may hold it.
+    pub(crate) async fn stopped_by_file(&self) -> Option<String> {
+        let file = self.stop_file.as_ref()?;
+        match tokio::fs::try_exists(file).await {
+            Ok(exists) => exists.then(|| format!("{} exists", file.display())),
+            Err(error) => Some(format!("{} cannot be looked for: {error}", file.display())),
+        }
+    }
+
     fn read(config: &mut Config) -> Self {
         let series = Series {
             window: Duration::from_millis(RELAY_SEQUENTIAL_WINDOW_MS.read(config)),

@@ -171,6 +171,12 @@ async fn the_relays_env_file_gives_a_host_that_only_sponsors() {
     ] {
         assert!(said(&report, subject).contains(words), "{subject}: {report:#}");
     }
+
+    fs::write(folder.path().join("SIGNUPS_DISABLED"), "").unwrap();
+    for (data, words) in [(folder.path(), "exists"), (&file, "cannot be looked for")] {
+        let report = doctor(&site, command.env("RELAY_DATA_DIR", data)).await;
+        assert!(said(&report, "relay: sign-ups").contains(words), "{report:#}");
+    }
 }
 
 #[tokio::test]

@@ -17,7 +17,7 @@ const SHORTEST_WITH_TYPOS: usize = 6;
 
 /// Whether `name` could be taken for the account `own`. Beside `join`, that is so for `j0in`, `joiin`,
 /// `jion`, `join2`, `join.support` and `joinhelp`, and not for `john` or `joiner`.
-pub fn imitates(name: &AccountName, own: &AccountName) -> bool {
+pub(crate) fn imitates(name: &AccountName, own: &AccountName) -> bool {
     let own = own.as_str();
     let is_like_ours = |text: &str| {
         let is_official = |word: &&str| {

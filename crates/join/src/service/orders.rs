@@ -44,7 +44,7 @@ impl JoinState {
         Orders { join: self.clone(), client: None }
     }
 
-    /// Whether `name` is not on the operator's list, and [imitates](crate::imitates) none of their accounts.
+    /// Whether `name` is not on the operator's list, and imitates none of their accounts.
     pub fn allows_name(&self, name: &AccountName) -> bool {
         self.settings.allows_name(name)
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use gangway_core::Timestamp;
 use gangway_graphene::{AccountName, Asset, PublicKey, TransactionId};
-use gangway_join::{Availability, Keys, OrderError, Outcome, SignUpState, SignUpTerms, imitates};
+use gangway_join::{Availability, Keys, OrderError, Outcome, SignUpState, SignUpTerms};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{HOUR, RelayState};
@@ -138,7 +138,6 @@ impl RelayState {
         application: Result<Application>,
     ) -> Result<TransactionId> {
         let give_up_at = Instant::now() + WAIT_FOR_A_NODE;
-        self.ensure_enabled().await?;
         let (name, keys) = match application.as_ref().ok().and_then(Application::account) {
             Some((name, keys)) if self.is_ordered(&name, keys).await? => (name, keys),
             _ => self.order(client, application).await?,
@@ -153,6 +152,7 @@ impl RelayState {
         application: Result<Application>,
     ) -> Result<(AccountName, [PublicKey; 4])> {
         let settings = &self.settings.sign_up;
+        self.ensure_enabled().await?;
         self.ensure_below_ceiling().await?;
         if !self.admit(Kind::CreateCall, client, settings.attempts_per_hour, HOUR).await? {
             return Err(Refusal::RateLimited);
@@ -272,17 +272,12 @@ impl RelayState {
 
     fn allowed_name(&self, name: &str) -> std::result::Result<AccountName, &'static str> {
         let name = names::parse(name)?;
-        let mut of_market = self.market.iter().flat_map(|market| market.own_accounts());
-        let is_allowed =
-            self.join.allows_name(&name) && !of_market.any(|own| imitates(&name, &own));
-        if is_allowed { Ok(name) } else { Err("reserved") }
+        if self.join.allows_name(&name) { Ok(name) } else { Err("reserved") }
     }
 
     pub(super) async fn are_sign_ups_on(&self) -> bool {
         let settings = &self.settings.sign_up;
-        let Some(file) = &settings.stop_file else { return settings.is_enabled };
-        // A folder that cannot be read may hold the file.
-        settings.is_enabled && tokio::fs::try_exists(file).await.is_ok_and(|exists| !exists)
+        settings.is_enabled && settings.stopped_by_file().await.is_none()
     }
 
     async fn ensure_enabled(&self) -> Result<()> {

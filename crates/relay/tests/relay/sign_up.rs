@@ -73,6 +73,9 @@ async fn an_account_is_made_once_and_its_limits_survive_a_restart() {
     for _ in 0..6 {
         assert_eq!(site.post(HOME, CREATE, &request).await, first);
     }
+    site.restart(&[("RELAY_SIGNUP_ENABLED", "false")]).await.unwrap();
+    assert_eq!(site.post(HOME, CREATE, &request).await, first);
+    site.restart(&[("RELAY_SIGNUP_ENABLED", "true")]).await.unwrap();
     let (status, refusal) = site.sign_up(NEIGHBOUR, "second-one").await;
     assert_eq!(
         (status, &refusal["code"], &refusal["retry_after_minutes"]),
@@ -134,6 +137,8 @@ async fn a_name_gets_the_first_reason_that_applies() {
             "{name}"
         );
     }
+    let in_the_funnel = site.get("/api/username-availability?username=fee-takerr").await;
+    assert_eq!(in_the_funnel.1["reason"], "not_allowed");
     for body in [json!({"name": ""}), json!({"name": "newcomer", "more": 1})] {
         assert_eq!(gist(site.post(HOME, AVAILABILITY, &body).await), "400 malformed_request");
     }

@@ -94,8 +94,8 @@ impl Site {
             running.shutdown().await;
         }
         self.env = changes.iter().fold(self.env.clone(), |env, (key, value)| env.with(*key, value));
-        let (join, market) =
-            (Join::new(), Market::new().with_default_relay_account(Relay::account));
+        let join = Join::new().with_protected_accounts(Relay::market_accounts);
+        let market = Market::new().with_default_relay_account(Relay::account);
         let relay = Relay::new(&join, &market).pushing_to(self.may_push_to);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let launch =
