@@ -167,12 +167,17 @@ pub(crate) async fn restore(tx: &mut WriteTx, reference: Reference) -> Result<()
     tx.execute(update).await.map(drop)
 }
 
-/// The orders with a provider's payment that is held, or whose account is not made yet.
+/// The orders with a provider's payment that is held, or whose account is not made yet. A gift's
+/// account belongs to the order that redeems it.
 pub(crate) async fn orders_unspent_off_chain(tx: &mut ReadTx) -> Result<Vec<Reference>> {
     tx.all(sql!(
         "SELECT DISTINCT reference FROM join_payments
-         WHERE block IS NULL AND reference IS NOT NULL AND (disposition = 'held' OR reference IN (
-             SELECT subject FROM join_chain_transactions WHERE ending IS NULL))
+         WHERE block IS NULL AND reference IS NOT NULL AND (disposition = 'held'
+             OR reference IN (SELECT subject FROM join_chain_transactions WHERE ending IS NULL)
+             OR 'gift:' || reference IN (
+                 SELECT s.sponsor FROM join_chain_transactions t
+                     JOIN join_orders s ON s.reference = t.subject
+                 WHERE t.ending IS NULL AND s.sponsor IS NOT NULL))
          ORDER BY reference"
     ))
     .await

@@ -81,6 +81,15 @@ test_on_both_databases! {
         assert_eq!(world.record("david").creators.len() + world.record("erika").creators.len(), 1);
     }
 
+    async fn a_backup_made_during_a_redemption_finishes_it(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let (_, code, _) = buy_gift(&mut world, Rail::CARD).await;
+        redeem(&world, &code, "carol").await.unwrap();
+        gangway_core::restore::mark(&world.process.db).await.unwrap();
+        world.run_until_idle().await;
+        assert_eq!(world.record("carol"), referred(200, "alice", "gift"));
+    }
+
     async fn a_gift_on_any_rail_is_held_and_reserved_until_it_is_redeemed(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
         for (rail, name) in [(Rail::BLURT, "carol"), (Rail::HIVE, "david"), (Rail::CARD, "erika")] {
@@ -231,4 +240,40 @@ async fn a_gift_that_a_restore_lost_and_that_was_redeemed_is_not_refunded() {
     world.admin().accept(&payment, Some(blurt(300))).await.unwrap();
     assert_eq!(world.assert_books_balance().await.unused_gifts.count, 0);
     assert_eq!(world.payments().await, ["gift consumed"]);
+}
+
+#[tokio::test]
+async fn a_gift_whose_payment_was_sent_back_by_hand_is_not_redeemed() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    let (buyer, code, _) = buy_gift(&mut world, Rail::HIVE).await;
+    let payment = world.view(&buyer).await.statement.payments.remove(0);
+    let (hive, amount) = (&world.cluster_of(Rail::HIVE).devnet, payment.amount.to_string());
+    let sent = hive.transfer("join", "alice", amount.parse().unwrap(), "sorry").unwrap();
+    world.assert_books_balance().await;
+
+    assert!(matches!(redeem(&world, &code, "carol").await, Err(OrderError::RailClosed(_))));
+    assert!(world.has_alerted("JOIN-INCIDENT"));
+    world.admin().refund(&payment.id, RefundOrder::MadeByHand(sent)).await.unwrap();
+    assert_eq!(fault(&world, &code).await, Some(Revoked));
+}
+
+#[tokio::test]
+async fn a_backup_made_during_a_redemption_learns_that_the_gift_was_refunded() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    let (buyer, code, _) = buy_gift(&mut world, Rail::CARD).await;
+    // The next routine look at the provider is then well after the restore.
+    world.wait(22).await;
+    redeem(&world, &code, "carol").await.unwrap();
+    world.chain.create_account("bob", "carol").unwrap();
+    restore_after(&mut world, async |world| {
+        world.run_until_idle().await;
+        let gift = buyer.reference.to_string();
+        world.admin().refund(&gift, RefundOrder::ThroughProvider).await.unwrap();
+        world.run(5).await;
+    })
+    .await;
+    gangway_core::restore::mark(&world.process.db).await.unwrap();
+    world.run_until_idle().await;
+    assert_eq!(world.provider(Rail::CARD).refunds().len(), 1);
+    assert_eq!(fault(&world, &code).await, Some(Revoked));
 }

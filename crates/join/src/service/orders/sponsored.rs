@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use super::{OrderAccess, Orders};
 use crate::domain::{
     Budget, Hold, Intent, Invitation, InvitationCode, InvitationFault, InvitationView, Keys, Order,
-    OrderDetails, OrderKind, Outcome, Rail, Reference, Sponsor, Token, Withdrawal, day_of,
+    OrderDetails, OrderKind, Outcome, Payment, Rail, Reference, Sponsor, Token, Withdrawal, day_of,
 };
 use crate::service::change::Change;
 use crate::service::error::OrderError;
@@ -21,7 +21,7 @@ use crate::service::lookups::Lookup;
 use crate::service::reservations::{self, Room};
 use crate::service::state::JoinState;
 use crate::service::terms::Terms;
-use crate::service::{gifts, payments, restore};
+use crate::service::{alerts, by_hand, gifts, payments, restore};
 use crate::store;
 
 /// What the relay gives, and to how many.
@@ -168,8 +168,8 @@ impl Orders {
     ///
     /// [`OrderError::BadInvitation`]; [`OrderError::NameTaken`], [`OrderError::NameReserved`] or
     /// [`OrderError::NameNotAllowed`]; [`OrderError::OutOfFunds`] or [`OrderError::Paused`], which never
-    /// stop a gift; and [`OrderError::RailClosed`] while the chain is in trouble, or a restored backup
-    /// is catching up. Nothing is used up then.
+    /// stop a gift; and [`OrderError::RailClosed`] while the chain is in trouble, a restored backup is
+    /// catching up, or a gift's payment seems to have been sent back. Nothing is used up then.
     pub async fn redeem(
         &self,
         code: &InvitationCode,
@@ -240,6 +240,7 @@ async fn settle(
     let fee = facts.terms.fees.account_creation_fee;
     let worth = Asset::blurt(fee.units.saturating_add(starting_balance.units.max(1)));
     if let Some(Sponsor::Gift(gift)) = order.sponsor() {
+        require_not_sent_back(change, gift).await?;
         // Its funds have been reserved since it was bought.
         if !gifts::spend(change, gift).await? {
             return Err(OrderError::BadInvitation(InvitationFault::Revoked));
@@ -257,6 +258,21 @@ async fn settle(
     store::orders::insert(&mut change.tx, order, &token).await?;
     payments::sponsor(change, order, worth).await?;
     Ok(token)
+}
+
+/// Refuses while the chain shows a payment of `gift` sent back by hand. Only an operator knows whether
+/// that transfer is its refund, so the gift is not revoked.
+async fn require_not_sent_back(change: &mut Change<'_>, gift: Reference) -> Result<(), OrderError> {
+    let mut payments = store::payments::held_for(&mut change.tx, gift).await?;
+    payments.retain(Payment::is_unused_gift);
+    let Some(sent) = by_hand::sent_back(&mut change.tx, &payments).await? else { return Ok(()) };
+    let message = format!(
+        "The gift {gift} cannot be redeemed, since the chain shows {} sent back to @{} in the transaction {}. Record that refund",
+        sent.amount, sent.recipient, sent.transaction_id
+    );
+    // The caller drops `change`, and any alert in it.
+    change.join.alerts.raise_about(alerts::INCIDENT, gift, &message);
+    Err(OrderError::RailClosed(message))
 }
 
 /// Refuses unless `order` may have its name. An unpaid order with the same keys gives way.
