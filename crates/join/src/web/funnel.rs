@@ -131,6 +131,7 @@ pub(crate) fn mount(
         frames.push(Arc::new(FunnelFrame {
             origin: orders.origin.clone(),
             rails: rails.clone(),
+            is_delegate: orders.posting_key.is_some(),
             support: support.clone(),
             brand: brand.clone(),
             language: tag,
@@ -378,6 +379,8 @@ struct FunnelFrame {
     /// The only origin whose requests the API takes.
     origin: String,
     rails: Vec<Rail>,
+    /// Whether a new account gets us as its posting delegate, and a referral.
+    is_delegate: bool,
     support: Support,
     /// The operator's brand, which replaces Join's own name and icon.
     brand: Option<Brand>,

@@ -74,6 +74,24 @@ async fn the_browser_chooses_the_language_until_the_visitor_does() {
 }
 
 #[tokio::test]
+async fn a_host_with_no_posting_key_asks_for_no_permission() {
+    let no_key =
+        [("ACTIVATED_PAYMENT_RAILS", "none"), ("BLURT_PROVISIONING_ACCOUNT_POSTING_KEY", "")];
+    for (settings, is_asked) in [(&no_key[..1], true), (&no_key[..], false)] {
+        let site = Site::with(settings).await;
+        for (path, words) in [
+            ("/terms", "The posting permission that you give"),
+            ("/terms", "The referral record and its fee"),
+            ("/invite", "may post and vote as your account"),
+            ("/resume", "may post and vote as your account"),
+        ] {
+            assert_eq!(page(&site, path, "en").await.contains(words), is_asked, "{path}: {words}");
+        }
+        assert!(page(&site, "/invite", "es").await.contains("aceptas las condiciones"));
+    }
+}
+
+#[tokio::test]
 async fn an_operators_files_change_wording_and_add_languages_over_english() {
     let added = json!({
         "language.name": "Português", "intro.title": "Uma conta <só> sua", "intro.lead": " ",
