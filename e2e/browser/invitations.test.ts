@@ -1,5 +1,7 @@
 // Accounts for people who pay nothing: a gift, and an operator's invitations.
 
+import { readdir, readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
 import { expect } from "@playwright/test";
 import { auditAround } from "../support/audit.ts";
 import { balancedBooks } from "../support/books.ts";
@@ -89,4 +91,21 @@ test("an operator makes codes in the console and by command, and revokes one", a
   expect(await demo.run("invitations", "list")).toMatch(/Revoked +0 of 1 .* Meetup/);
   await newcomer.page.goto(link);
   await newcomer.sees("This invitation has been withdrawn");
+});
+
+test("each QR code of a batch holds its link, and only its owner can read the file", async ({
+  newcomer,
+  demo,
+}, info) => {
+  const folder = info.outputPath("new", "cards");
+  const printed = await demo.run("invitations", "new", "--count", "2", "--qr", folder);
+  const lines = printed.split("\n");
+  expect([lines.length, (await readdir(folder)).length]).toEqual([2, 2]);
+  for (const [id, link] of lines.map((line) => line.split(/ +/))) {
+    const file = join(folder, `${id}.svg`);
+    expect((await stat(file)).mode & 0o777).toBe(0o600);
+    const picture = `data:image/svg+xml;base64,${await readFile(file, "base64")}`;
+    await newcomer.page.setContent(`<img alt="QR code" src="${picture}">`);
+    expect(await newcomer.scan()).toBe(link);
+  }
 });

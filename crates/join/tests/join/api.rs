@@ -295,3 +295,20 @@ async fn a_client_may_call_600_times_a_minute() {
         assert_eq!(status, if call <= 600 { 200 } else { 429 }, "call {call}");
     }
 }
+
+#[tokio::test]
+async fn a_client_may_try_120_codes_a_minute_on_all_routes_together() {
+    let site = Site::with(&[("RATE_LIMITS", "on")]).await;
+    let (mut visitor, mut redemption) = (site.visitor(), intent("carol"));
+    redemption["code"] = json!("0".repeat(20));
+    let routes = [
+        ("/api/invitations/check", json!({"code": redemption["code"]}), "invitation_unknown"),
+        ("/api/invitations/redeem", redemption, "invitation_unknown"),
+        ("/api/gifts/resume", json!({"secret": "0"}), "order_not_found"),
+    ];
+    for (call, (path, guess, code)) in (1..=123).zip(routes.iter().cycle()) {
+        let expected = if call <= 120 { refusal(404, code) } else { refusal(429, "capacity") };
+        assert_eq!(visitor.post(path, guess.clone()).await, expected, "call {call}");
+    }
+    assert_eq!(visitor.get("/api/orders/current").await.0, 200);
+}
