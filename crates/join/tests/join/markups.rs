@@ -110,7 +110,10 @@ async fn the_api_and_the_first_page_show_them_before_a_rail_is_chosen() {
     }});
     assert_eq!(visitor.get("/api/payment/capability").await, (200, offer));
     let page = visitor.request("GET", "/").send().await.unwrap().text().await.unwrap();
-    for line in ["Service fee</dt><dd>30.000 BLURT", "Payment fee</dt><dd>1.500 BLURT"] {
+    for line in [
+        "Service fee</dt><dd data-amount>30.000 BLURT",
+        "Payment fee</dt><dd data-amount>1.500 BLURT",
+    ] {
         assert!(page.contains(line), "{line}");
     }
     let payment = visitor.order("carol").await["payment"].take();
