@@ -154,9 +154,9 @@ pub(crate) fn derivation(settings: &Settings) -> String {
 
 /// What ops work on while a batch of whole blocks is applied.
 ///
-/// Ops and hooks may use only derived tables, since a rebuild may give them a database that has no
-/// others. Most ops query the transaction. The other fields cache what would otherwise cost a statement
-/// for every op.
+/// Ops and hooks may use only derived tables, since a rebuild may give them a database in which
+/// the others are empty. Most ops query the transaction. The other fields cache what would
+/// otherwise cost a statement for every op.
 pub(crate) struct Batch<'a> {
     tx: &'a mut WriteTx,
     rules: &'a Rules,

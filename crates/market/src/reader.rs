@@ -54,8 +54,7 @@ impl Reader {
 
     /// The hosts that serve Morphit's web client.
     pub fn client_hosts(&self) -> Arc<[String]> {
-        let client = self.0.settings.serving.web_client.iter();
-        client.flat_map(|client| client.hosts.clone()).collect()
+        self.0.settings.serving.client_hosts()
     }
 
     /// The origins under which this instance is known.

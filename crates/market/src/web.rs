@@ -152,7 +152,7 @@ fn conventions(settings: &Settings) -> Conventions {
         max_body_bytes: serving.max_body_bytes,
         lists_per_minute: serving.lists_per_minute,
         lookups_per_minute: serving.lookups_per_minute,
-        client_hosts: serving.web_client.iter().flat_map(|client| client.hosts.clone()).collect(),
+        client_hosts: serving.client_hosts(),
     }
 }
 

@@ -104,14 +104,15 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// Prints the differences at `path`, and returns their answer.
+    /// Prints the differences at `path`, and returns the other indexer's answer.
     async fn of(&mut self, path: &str) -> Result<Value> {
         let ask = async || tokio::try_join!(self.theirs.all_pages(path), self.ours.all_pages(path));
         let (mut theirs, mut ours) = ask().await?;
-        if !differences("", &theirs, &ours).is_empty() {
+        let mut found = differences("", &theirs, &ours);
+        if !found.is_empty() {
             (theirs, ours) = ask().await?;
+            found = differences("", &theirs, &ours);
         }
-        let found = differences("", &theirs, &ours);
         self.paths += 1;
         if !found.is_empty() {
             self.differing += 1;

@@ -75,7 +75,7 @@ impl Bid {
 
 /// The bids that hold the slots at `time`, best first. It is not for times before the newest bid.
 async fn holders(tx: &mut ReadTx, time: i64) -> Result<Vec<Bid>, DbError> {
-    // The sums keep the planners on the index by rank, where the first few rows are the answer.
+    // `+ 0` makes both databases use the index by rank, whose first few rows are the answer.
     let best = sql!(
         "SELECT * FROM market_bids
          WHERE has_ended = 0 AND effective_at + 0 <= $1 AND expires_at + 0 > $1

@@ -64,7 +64,7 @@ pub(super) fn least_blurt(due: f64, rules: &Rules) -> f64 {
     due * (1.0 - rules.fee_tolerance.max(f64::from(TOLERANCE_PERCENT) / 100.0))
 }
 
-/// The least satoshis or piconero that pay a listing fee of `due`. Nothing is never enough.
+/// The least satoshis or piconero that pay a listing fee of `due`. It is at least 1.
 fn least_units(due: i64) -> i64 {
     (due.saturating_mul(i64::from(100 - TOLERANCE_PERCENT)) / 100).max(1)
 }

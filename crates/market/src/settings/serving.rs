@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use gangway_core::config::Config;
 use gangway_core::urls;
@@ -56,6 +57,10 @@ impl Serving {
             has_verbose_health: MARKET_VERBOSE_HEALTH.read(config),
             account_creation_fee_blurt: MARKET_ACCOUNT_CREATION_FEE_BLURT.read(config),
         }
+    }
+
+    pub(crate) fn client_hosts(&self) -> Arc<[String]> {
+        self.web_client.iter().flat_map(|client| client.hosts.clone()).collect()
     }
 }
 

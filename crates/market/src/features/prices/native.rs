@@ -18,12 +18,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::features::MarketState;
 use crate::features::reviews::flags::RELATED_WITHIN;
-use crate::protocol::MINUTE;
 use crate::protocol::http::{Header, cache_control};
 use crate::protocol::json::Document;
 use crate::protocol::query::{Params, optional};
 use crate::protocol::text::is_made_of;
 use crate::protocol::wire::Time;
+use crate::protocol::{HOUR, MINUTE};
 use crate::settings::prices::{PriceSettings, currency_code};
 
 const WINDOW_HOURS: i64 = 8;
@@ -75,7 +75,7 @@ async fn offers(market: &MarketState, asset: &str, now: Timestamp) -> Result<Vec
                AND fee_status IN ('verified', 'verified_by_attestation')
                AND price_model LIKE '%\"fixed\"%'",
             asset,
-            now.as_millisecond() - WINDOW_HOURS * 60 * MINUTE,
+            now.as_millisecond() - WINDOW_HOURS * HOUR,
             now.as_millisecond() - GRACE_MINUTES * MINUTE,
         );
         orders.extend(tx.all::<RecentOrder>(recent).await?);

@@ -120,7 +120,7 @@ const CACHED_FROM_REVIEWS: u32 = 100;
 #[derive(Default)]
 pub(crate) struct RatingCache(Mutex<HashMap<String, (RatingVersion, Rating)>>);
 
-/// If a rating changes, so does one of these.
+/// At least one of these fields changes whenever the rating does.
 #[derive(Clone, Copy, PartialEq, FromRow)]
 struct RatingVersion {
     generation: u64,
