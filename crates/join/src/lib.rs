@@ -3,8 +3,8 @@
 //!
 //! [`Join`] is the app. [`Orders`] serves newcomers, and [`Admin`] operators. Each chain has an
 //! [`Engine`] that scans and signs, a [`Sweeper`] and a [`Monitor`]. One [`Bookkeeper`] serves
-//! them all. All share one [`JoinState`],
-//! and take their clock, randomness and transport from [`Surroundings`], so a seed replays a run.
+//! them all. All share one [`JoinState`], and take their clock, randomness and transport from
+//! [`Surroundings`], so a seed replays a run.
 
 mod app;
 mod cli;

@@ -54,6 +54,12 @@ impl Refund {
         }
     }
 
+    /// Its transaction's id, unless it waits to be claimed. BTCPay's id for a refund is enough to
+    /// claim it, so that id must not reach an export.
+    pub(crate) fn public_transaction_id(&self) -> Option<&str> {
+        self.transaction_id.as_deref().filter(|_| self.claim_url.is_none())
+    }
+
     /// The same refund, if `units` of the payment go back and the rest is its fee.
     pub(crate) fn sending(self, units: i64) -> Self {
         let fee = (self.amount.units + self.fee).saturating_sub(units).max(0);

@@ -84,7 +84,6 @@ pub(crate) fn refund(refund: &Refund) -> Value {
         "state": refund.state,
         "amount": refund.amount,
         "to": refund.destination,
-        // BTCPay's id for a refund is enough to claim it.
-        "transactionId": refund.transaction_id.as_ref().filter(|_| refund.claim_url.is_none()),
+        "transactionId": refund.public_transaction_id(),
     })
 }

@@ -1,5 +1,5 @@
-//! The `join_delegations` table. An account is created with the delegation, so one that has no row
-//! counts as having it.
+//! The `join_delegations` table. An account with no row has not been checked yet. Most accounts are
+//! created with the delegation, so it is presumed to have it; see [`count`] for the relay's.
 
 use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;

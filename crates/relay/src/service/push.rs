@@ -182,7 +182,8 @@ impl Pusher {
         })
     }
 
-    /// Refuses what its text gives away. The client judges a name's addresses at each delivery.
+    /// Whether `endpoint` may be called, judging by the URL alone. The HTTP client checks the addresses
+    /// of a host name at each delivery.
     fn may_call(&self, endpoint: &str) -> bool {
         let Ok(url) = urls::parse_secure(endpoint) else { return false };
         let address = match url.host() {

@@ -73,7 +73,8 @@ impl RelayState {
     /// Returns why `name`, which must be [tidy](names::tidy), cannot be had, if it cannot. It
     /// reserves nothing.
     ///
-    /// Here and below, a request's own fault is passed in, since the limits are checked first.
+    /// This and the methods below take the request as a `Result`, because a limit is checked and
+    /// counted before a malformed request is refused.
     pub(crate) async fn check_name(
         &self,
         client: Client,

@@ -77,8 +77,7 @@ fn payment_row(Received { payment, username, .. }: &Received, refund: Option<&Re
         &part(refund.map_or(0, |it| it.fee)),
         refund.map_or("", |it| it.state.as_str()),
         &text(refund.and_then(|it| it.destination.as_ref()).map_or("", |it| it.as_str())),
-        // BTCPay's id for a refund is enough to claim it.
-        &id(refund.filter(|it| it.claim_url.is_none()).and_then(|it| it.transaction_id.as_deref())),
+        &id(refund.and_then(Refund::public_transaction_id)),
         &part(if is(Disposition::Refunded) { 0 } else { payment.taken_back }),
         &number(markup.surcharge),
         &number(markup.margin),

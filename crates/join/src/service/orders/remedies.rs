@@ -19,8 +19,7 @@ use crate::service::change::Change;
 use crate::service::error::OrderError;
 use crate::service::state::JoinState;
 use crate::service::terms::Terms;
-use crate::service::{alerts, remedies};
-use crate::service::{by_hand, offers};
+use crate::service::{alerts, by_hand, offers, remedies};
 use crate::store;
 
 /// Who acted, as the ledger says it.
@@ -28,8 +27,8 @@ const BUYER: &str = "the buyer";
 
 const MAX_DUST_COUNTED: u32 = 1_000;
 
-/// A separate collector's payments are refunded from the provisioning account. In a day, buyers may move
-/// one part of its funds that way for this many that stay, so that they cannot empty it.
+/// A separate collector's payments are refunded from the provisioning account. So that buyers
+/// cannot empty it, it must keep this many times what they have taken back that way in a day.
 const KEPT_FOR_EACH_ADVANCED: i64 = 4;
 
 impl JoinState {
