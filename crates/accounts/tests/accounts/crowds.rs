@@ -88,10 +88,9 @@ async fn an_open_stream_ends_when_its_reader_loses_access() {
     site.add_tenant("acme").await;
     let (_, mut owner) = site.member("default", "owner@example.com", Role::SuperAdmin).await;
     let listen = async |browser: &Browser| {
-        let feed = browser.request("GET", "/feed").send().await.unwrap();
-        tokio::spawn(feed.error_for_status().unwrap().text())
+        browser.request("GET", "/feed").send().await.unwrap().error_for_status().unwrap()
     };
-    let undisturbed = listen(&owner).await;
+    let undisturbed = tokio::spawn(listen(&owner).await.text());
     for (tenant, path, field) in [
         ("default", "/admin/users/ID/role", ("role", "customer")),
         ("default", "/admin/users/ID/block", ("reason", "Spam")),
@@ -99,7 +98,7 @@ async fn an_open_stream_ends_when_its_reader_loses_access() {
     ] {
         let (user, reader) =
             site.member(tenant, &format!("bo{}@example.com", field.0), Role::Staff).await;
-        let feed = listen(&reader).await;
+        let feed = tokio::spawn(listen(&reader).await.text());
 
         let path = path.replace("ID", &user.id.to_string());
         assert_eq!(owner.submit(&path, &[field]).await.status, 303);

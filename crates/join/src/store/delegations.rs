@@ -21,7 +21,7 @@ pub(crate) async fn is_needed(tx: &mut ReadTx, username: &AccountName) -> Result
 /// What is recorded of an account, or `None` if Join did not create it.
 pub(crate) async fn is_delegated(tx: &mut ReadTx, username: &AccountName) -> Result<Option<bool>> {
     tx.optional(sql!(
-        "SELECT COALESCE(is_delegated, 1) = 1
+        "SELECT COALESCE(is_delegated = 1, sponsor NOT LIKE 'relay:%', TRUE)
          FROM join_orders JOIN join_chain_transactions ON subject = reference
              LEFT JOIN join_delegations USING (username)
          WHERE username = $1 AND purpose = 'provision' AND ending = 'confirmed' LIMIT 1",

@@ -6,6 +6,7 @@ use gangway_core::testing::TestDatabase;
 use gangway_devnet::{Cover, Outage, key};
 use gangway_graphene::Role;
 use gangway_graphene::operations::CustomJson;
+use gangway_kernel::project::eventually;
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
@@ -58,8 +59,10 @@ async fn diagnostics_go_only_to_a_local_caller_who_asks() {
         assert_eq!(parts(diagnosed(&client, Some(visitor)).await), [false; 3]);
     }
     let _book = client.listen("/v1/orderbook/stream").await;
-    let health = diagnosed(&client, None).await;
-    assert_eq!(health["fastpath"]["scannedHead"], town.cluster.devnet.head().number);
+    // The head's number can be known before its blocks are read.
+    let head = town.cluster.devnet.head().number;
+    let is_scanned = |health: &Value| health["fastpath"]["scannedHead"] == head;
+    let health = eventually(async || Some(diagnosed(&client, None).await).filter(is_scanned)).await;
     assert_eq!(health["price_feeds"], json!({"fx": {"enabled": false}, "crypto": {}}));
     assert_eq!(health["diagnostics"]["sse_subscribers"], json!({"orderbook": 1, "chat": 0}));
     let node = &health["diagnostics"]["rpc_endpoints"][0];
