@@ -10,8 +10,8 @@ export async function audit(page: Page, step: string): Promise<void> {
   expect.soft(faults, step).toEqual([]);
   const width = await page.evaluate(() => document.documentElement.scrollWidth);
   expect.soft(width, `${step} scrolls sideways`).toBe(page.viewportSize()?.width);
-  // Braces after a slash belong to a route's path.
-  const unfilled = /(?<!\/)\{\w+\}|undefined|NaN/;
+  // Braces after a slash belong to a route's path. A random key may hold the letters NaN.
+  const unfilled = /(?<!\/)\{\w+\}|undefined|\bNaN\b/;
   await expect.soft(page.getByRole("main"), step).not.toContainText(unfilled);
   await page.screenshot({ path: test.info().outputPath(`${step}.png`), fullPage: true });
 }

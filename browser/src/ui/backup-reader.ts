@@ -12,20 +12,27 @@ export class BackupReader {
   private expected: Credentials | null = null;
 
   constructor() {
-    this.file.addEventListener("change", () => {
-      const file = this.file.files?.[0];
-      if (!file) return;
-      this.text.value = "";
-      this.reading = readBackupFile(file, this.expected?.password);
-      // Emptied afterwards, so that choosing a corrected file of the same name is a change too.
-      void this.backup().then(() => {
-        this.file.value = "";
-      });
+    this.file.addEventListener("change", () => this.readFile());
+    this.text.addEventListener("input", () => this.readText());
+    // On a slow connection, a backup may be chosen or pasted before this script has loaded.
+    if (this.text.value) this.readText();
+    this.readFile();
+  }
+
+  private readFile(): void {
+    const file = this.file.files?.[0];
+    if (!file) return;
+    this.text.value = "";
+    this.reading = readBackupFile(file, this.expected?.password);
+    // Emptied afterwards, so that choosing a corrected file of the same name is a change too.
+    void this.backup().then(() => {
+      this.file.value = "";
     });
-    this.text.addEventListener("input", () => {
-      this.reading = Promise.resolve(readBackup(this.text.value, this.expected?.password));
-      void this.backup();
-    });
+  }
+
+  private readText(): void {
+    this.reading = Promise.resolve(readBackup(this.text.value, this.expected?.password));
+    void this.backup();
   }
 
   /** Clears the form, and from now on accepts only a backup of these credentials. */
