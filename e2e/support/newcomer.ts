@@ -25,8 +25,10 @@ export class Newcomer {
     return this.page.getByRole("button", { name, exact: true }).click();
   }
 
-  follow(name: string): Promise<void> {
-    return this.page.getByRole("main").getByRole("link", { name }).click();
+  async follow(name: string): Promise<void> {
+    await this.page.getByRole("main").getByRole("link", { name }).click();
+    // A form that is sent before its script has loaded only reloads the page.
+    await this.page.waitForLoadState();
   }
 
   sees(text: string | RegExp): Promise<void> {
