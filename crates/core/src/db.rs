@@ -17,6 +17,7 @@ mod location;
 pub(crate) mod mark;
 mod migrate;
 mod peers;
+mod pool;
 mod postgres;
 pub mod restore;
 mod row;
@@ -32,7 +33,7 @@ use std::time::Duration;
 pub use gangway_macros::FromRow;
 use parking_lot::Mutex;
 
-use self::driver::{Driver, Pool};
+use self::driver::{Statement, Target};
 pub use self::error::{DbError, OpenError};
 use self::location::Engine;
 pub use self::location::{
@@ -41,6 +42,7 @@ pub use self::location::{
 pub use self::migrate::Migrations;
 use self::peers::Peers;
 pub use self::peers::{Heard, Topic};
+use self::pool::Pool;
 pub use self::row::{FromRow, Row};
 pub use self::row::{FromSql, Json, ToSql, Value, ValueError};
 pub use self::sql::{Sql, Values};
@@ -67,9 +69,9 @@ pub enum Access {
 /// An open, migrated database. Its clones share its connections.
 #[derive(Clone, Debug)]
 pub struct Database {
-    readers: Pool,
+    readers: Arc<Pool>,
     /// A separate pool, so that writers never starve readers. On SQLite it has one connection.
-    writer: Pool,
+    writer: Arc<Pool>,
     tenant: Tenant,
     /// Whether it refuses transactions until a tenant is named.
     needs_tenant: bool,
@@ -140,7 +142,7 @@ impl Database {
 
     /// Whether this is SQLite, and not PostgreSQL.
     pub fn is_sqlite(&self) -> bool {
-        matches!(self.writer, Driver::Sqlite(_))
+        matches!(self.writer.target, Target::Sqlite(_))
     }
 
     /// The same database, with every write passing `interceptor`.
@@ -155,7 +157,7 @@ impl Database {
         &self.tenant
     }
 
-    fn new(readers: Pool, writer: Pool, access: Access) -> Self {
+    fn new(readers: Arc<Pool>, writer: Arc<Pool>, access: Access) -> Self {
         Self {
             readers,
             writer,
@@ -255,9 +257,12 @@ impl Database {
     /// `false` if a long read prevented it. On PostgreSQL it does nothing, since the server's
     /// vacuum does this.
     pub async fn scrub(&self) -> Result<bool, DbError> {
-        let Driver::Sqlite(writer) = &self.writer else { return Ok(true) };
-        let checkpoint = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)");
-        Ok(checkpoint.fetch_one(writer).await? == 0)
+        if !self.is_sqlite() {
+            return Ok(true);
+        }
+        let checkpoint = Statement::plain("PRAGMA wal_checkpoint(TRUNCATE)");
+        let outcome = self.writer.acquire().await?.fetch_optional(checkpoint).await?;
+        outcome.map_or(Ok(false), |row| Ok(!row.get::<bool>("busy")?))
     }
 
     /// Waits for open transactions, closes every connection, and gives up the owner lock.

@@ -1,57 +1,28 @@
-//! One interface over sqlx's SQLite and PostgreSQL drivers.
-//!
-//! sqlx's own `Any` driver takes its options from a URL alone. A URL cannot turn off the start-up
-//! parameter `extra_float_digits`, and PgBouncer refuses a client that sends it.
+//! One kind of connection for both engines: rusqlite's for SQLite, and sqlx's for PostgreSQL.
 
-use std::ops::DerefMut;
+use std::borrow::Cow;
+use std::fmt::Write as _;
+use std::path::PathBuf;
 
-use futures_util::future::{BoxFuture, ready};
 use futures_util::stream::BoxStream;
-use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
-use sqlx::any::AnyRow;
-use sqlx::pool::PoolOptions;
-use sqlx::query::Query;
-use sqlx::{ConnectOptions, Connection as _, Encode, Executor, SqlSafeStr, SqlStr, Type};
-use sqlx::{PgConnection, PgPool, Postgres, Sqlite, SqliteConnection, SqlitePool};
+use sqlx::postgres::PgConnectOptions;
 
-use super::{ACQUIRE_TIMEOUT, DbError, Row, Value};
+use super::{DbError, Row, Value, postgres, sqlite};
 
-/// A value of either the SQLite driver or the PostgreSQL driver.
-#[derive(Clone, Debug)]
-pub(super) enum Driver<S, P> {
-    Sqlite(S),
-    Postgres(P),
-}
-
-pub(super) type Pool = Driver<SqlitePool, PgPool>;
-/// A connection that belongs to no pool.
-pub(super) type Connection = Driver<Box<SqliteConnection>, Box<PgConnection>>;
-pub(super) type Transaction =
-    Driver<sqlx::Transaction<'static, Sqlite>, sqlx::Transaction<'static, Postgres>>;
-
-/// Runs the same code on whichever driver is in use.
-macro_rules! on_either {
-    ($driver:expr, |$inner:ident| $body:expr) => {
-        match $driver {
-            Driver::Sqlite($inner) => $body,
-            Driver::Postgres($inner) => $body,
-        }
-    };
-}
-
-/// SQL text with parameters that both engines accept.
+/// SQL text with parameters that both engines accept. Text that is not a constant must be made only
+/// of constants and quoted names.
 pub(super) struct Statement {
-    text: SqlStr,
-    values: Vec<Value>,
+    pub(super) text: Cow<'static, str>,
+    pub(super) values: Vec<Value>,
 }
 
 impl Statement {
-    pub(super) fn plain(text: impl SqlSafeStr) -> Self {
-        Self { text: text.into_sql_str(), values: Vec::new() }
+    pub(super) fn plain(text: impl Into<Cow<'static, str>>) -> Self {
+        Self { text: text.into(), values: Vec::new() }
     }
 
     pub(super) fn new(
-        text: impl SqlSafeStr,
+        text: impl Into<Cow<'static, str>>,
         values: anyhow::Result<Vec<Value>>,
     ) -> Result<Self, DbError> {
         let values = values.map_err(|why| DbError::Value(format!("parameter: {why:#}")))?;
@@ -59,20 +30,7 @@ impl Statement {
         if values.iter().any(|it| matches!(it, Value::Text(Some(text)) if text.contains('\0'))) {
             return Err(DbError::Value("parameter: text cannot hold NUL".to_owned()));
         }
-        Ok(Self { values, ..Self::plain(text) })
-    }
-
-    fn into_query<DB: sqlx::Database>(self) -> Query<'static, DB, DB::Arguments>
-    where
-        Option<i64>: Encode<'static, DB> + Type<DB>,
-        Option<String>: Encode<'static, DB> + Type<DB>,
-        Option<Vec<u8>>: Encode<'static, DB> + Type<DB>,
-    {
-        self.values.into_iter().fold(sqlx::query(self.text), |query, value| match value {
-            Value::Integer(integer) => query.bind(integer),
-            Value::Text(text) => query.bind(text),
-            Value::Bytes(bytes) => query.bind(bytes),
-        })
+        Ok(Self { text: text.into(), values })
     }
 }
 
@@ -86,106 +44,107 @@ pub(super) fn placeholders(rows: usize, width: usize, is_sqlite: bool) -> String
             _ => ",",
         });
         // SQLite finds a numbered parameter by searching through all of them.
-        if is_sqlite { list.push('?') } else { list.push_str(&format!("${}", index + 1)) }
+        let _ = if is_sqlite { write!(list, "?") } else { write!(list, "${}", index + 1) };
     }
     list + ")"
 }
 
-/// The options of a pool that runs `setup` on each new connection. It tests no idle connection.
-pub(super) fn pool_options<DB: sqlx::Database>(size: u32, setup: &'static str) -> PoolOptions<DB>
-where
-    for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
-{
-    PoolOptions::new()
-        .max_connections(size)
-        .acquire_timeout(ACQUIRE_TIMEOUT)
-        .test_before_acquire(false)
-        .after_connect(move |connection: &mut DB::Connection, _| {
-            connection.execute(setup).map_ok(drop).boxed()
-        })
+/// What a statement did.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub(super) rows: Vec<Row>,
+    /// How many rows it changed.
+    pub(super) changed: u64,
 }
 
-impl Pool {
-    /// The drivers' futures take many kilobytes. Unboxed, they would be part of every future that
-    /// reads or writes.
-    pub(super) async fn begin(&self, statement: &'static str) -> sqlx::Result<Transaction> {
-        Ok(match self {
-            Self::Sqlite(pool) => Driver::Sqlite(Box::pin(pool.begin_with(statement)).await?),
-            Self::Postgres(pool) => Driver::Postgres(Box::pin(pool.begin_with(statement)).await?),
-        })
-    }
+/// Where connections lead. It has no `Debug`, which would print the password.
+pub(super) enum Target {
+    Sqlite(PathBuf),
+    Postgres(Box<PgConnectOptions>),
+}
 
-    /// Opens a connection outside the pool, without the pool's setup and limits.
-    pub(super) async fn connect(&self) -> sqlx::Result<Connection> {
+impl Target {
+    pub(super) async fn connect(&self) -> Result<Connection, DbError> {
         Ok(match self {
-            Self::Sqlite(pool) => Driver::Sqlite(pool.connect_options().connect().await?.into()),
-            Self::Postgres(pool) => {
-                Driver::Postgres(pool.connect_options().connect().await?.into())
+            Self::Sqlite(path) => Connection::Sqlite(sqlite::Connection::open(path.clone()).await?),
+            // The driver's future takes many kilobytes, which every caller's would include.
+            Self::Postgres(options) => {
+                Connection::Postgres(Box::pin(postgres::Connection::open(options)).await?)
             }
         })
     }
+}
 
-    pub(super) async fn close(&self) {
-        on_either!(self, |pool| pool.close().await);
-    }
+/// A call that is dropped half way may still take effect. The next call waits for it.
+#[derive(Debug)]
+pub(super) enum Connection {
+    Sqlite(sqlite::Connection),
+    Postgres(postgres::Connection),
+}
+
+/// Runs the same code on whichever engine is in use.
+macro_rules! on_either {
+    ($connection:expr, |$inner:ident| $body:expr) => {
+        match $connection {
+            Connection::Sqlite($inner) => $body,
+            Connection::Postgres($inner) => $body,
+        }
+    };
 }
 
 impl Connection {
-    pub(super) async fn close(self) -> sqlx::Result<()> {
-        on_either!(self, |connection| (*connection).close().await)
-    }
-}
-
-impl Transaction {
-    pub(super) async fn commit(self) -> sqlx::Result<()> {
-        on_either!(self, |transaction| transaction.commit().await)
-    }
-}
-
-/// What both a [`Connection`] and a [`Transaction`] can do.
-impl<S, P> Driver<S, P>
-where
-    S: DerefMut<Target = SqliteConnection>,
-    P: DerefMut<Target = PgConnection>,
-{
     pub(super) fn is_sqlite(&self) -> bool {
         matches!(self, Self::Sqlite(_))
     }
 
+    /// Starts a transaction with `statement`, which is some form of `BEGIN`.
+    pub(super) async fn begin(&mut self, statement: &'static str) -> Result<(), DbError> {
+        match self {
+            Self::Sqlite(it) => it.begin(statement).await,
+            Self::Postgres(it) => it.script(statement.into()).await,
+        }
+    }
+
     /// Runs any number of statements that have no parameters.
-    pub(super) fn script(&mut self, text: impl SqlSafeStr) -> BoxFuture<'_, sqlx::Result<()>> {
-        on_either!(self, |it| it.deref_mut().execute(text.into_sql_str()).map_ok(drop).boxed())
+    pub(super) async fn script(
+        &mut self,
+        text: impl Into<Cow<'static, str>>,
+    ) -> Result<(), DbError> {
+        on_either!(self, |it| it.script(text.into()).await)
     }
 
     /// Returns how many rows it changed.
-    pub(super) fn execute(&mut self, statement: Statement) -> BoxFuture<'_, sqlx::Result<u64>> {
-        on_either!(self, |it| {
-            let done = it.deref_mut().execute(statement.into_query());
-            done.map_ok(|done| done.rows_affected()).boxed()
-        })
+    pub(super) async fn execute(&mut self, statement: Statement) -> Result<u64, DbError> {
+        Ok(self.run(statement, 0).await?.changed)
     }
 
-    pub(super) fn fetch(&mut self, statement: Statement) -> BoxStream<'_, sqlx::Result<Row>> {
-        on_either!(self, |it| {
-            let rows = it.deref_mut().fetch(statement.into_query());
-            rows.and_then(|row| ready(AnyRow::try_from(&row).map(Row))).boxed()
-        })
+    pub(super) async fn fetch_all(&mut self, statement: Statement) -> Result<Vec<Row>, DbError> {
+        Ok(self.run(statement, usize::MAX).await?.rows)
     }
 
-    pub(super) fn fetch_all(
+    pub(super) async fn fetch_optional(
         &mut self,
         statement: Statement,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<Row>>> {
-        self.fetch(statement).try_collect().boxed()
+    ) -> Result<Option<Row>, DbError> {
+        Ok(self.run(statement, 1).await?.rows.pop())
     }
 
-    pub(super) fn fetch_optional(
-        &mut self,
-        statement: Statement,
-    ) -> BoxFuture<'_, sqlx::Result<Option<Row>>> {
-        on_either!(self, |it| {
-            let row = it.deref_mut().fetch_optional(statement.into_query());
-            row.map(|row| row?.map(|row| AnyRow::try_from(&row).map(Row)).transpose()).boxed()
-        })
+    /// The rows as they arrive, in memory that does not grow with their number.
+    pub(super) fn fetch(&mut self, statement: Statement) -> BoxStream<'_, Result<Row, DbError>> {
+        on_either!(self, |it| it.fetch(statement))
+    }
+
+    /// Ends the open transaction, if there is one, without its changes.
+    pub(super) async fn roll_back(&mut self) -> Result<(), DbError> {
+        on_either!(self, |it| it.roll_back().await)
+    }
+
+    pub(super) async fn close(self) -> Result<(), DbError> {
+        on_either!(self, |it| it.close().await)
+    }
+
+    /// Runs `statement`, and keeps at most its first `limit` rows.
+    async fn run(&mut self, statement: Statement, limit: usize) -> Result<Outcome, DbError> {
+        on_either!(self, |it| it.run(statement, limit).await)
     }
 }

@@ -39,6 +39,20 @@ impl From<sqlx::Error> for DbError {
     }
 }
 
+impl From<rusqlite::Error> for DbError {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::ffi::{SQLITE_CONSTRAINT_PRIMARYKEY, SQLITE_CONSTRAINT_UNIQUE};
+        match (error.sqlite_extended_error_code(), error) {
+            (Some(SQLITE_CONSTRAINT_PRIMARYKEY | SQLITE_CONSTRAINT_UNIQUE), error) => {
+                Self::Duplicate(error.to_string())
+            }
+            // Its own text would quote the whole statement.
+            (_, rusqlite::Error::SqlInputError { msg, .. }) => Self::Engine(msg),
+            (_, error) => Self::Engine(error.to_string()),
+        }
+    }
+}
+
 /// The database cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -10,6 +10,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -126,7 +127,7 @@ impl Database {
                     let Err(error) = peers.relay(connection).await;
                     error
                 }
-                Err(error) => error.into(),
+                Err(error) => error,
             };
             if !std::mem::replace(&mut is_reported, true) {
                 tracing::warn!(%error, "Lost the connection for notifications from other instances; reconnecting");
@@ -145,7 +146,7 @@ impl Peers {
         })
     }
 
-    async fn connect(&self) -> sqlx::Result<(PgListener, String)> {
+    async fn connect(&self) -> Result<(PgListener, String), DbError> {
         // A listener takes its one connection from a pool.
         let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
         let pool = pool.connect_lazy_with(self.options.clone());
@@ -175,7 +176,7 @@ impl Peers {
                 // This tests the connection. A second `LISTEN` changes nothing.
                 Err(_) => {
                     let again = sqlx::AssertSqlSafe(format!(r#"LISTEN "{channel}""#));
-                    within(ACQUIRE_TIMEOUT, listener.execute(again)).await?;
+                    within(ACQUIRE_TIMEOUT, listener.execute(again).err_into()).await?;
                 }
             }
         }

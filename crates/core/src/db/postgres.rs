@@ -1,15 +1,20 @@
 //! Opening PostgreSQL. A stalled transaction is cut off sooner than a lease expires, so a paused
 //! instance cannot keep its successor from writing.
 
+mod connection;
+
 use std::io;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
-use sqlx::{ConnectOptions, Connection, PgConnection, Postgres};
+use sqlx::{ConnectOptions, Connection as _};
 use tokio::time::timeout;
 use url::Url;
 
-use super::driver::{Pool, pool_options};
+pub(super) use self::connection::Connection;
+use super::driver::Target;
+use super::pool::Pool;
 use super::{ACQUIRE_TIMEOUT, Access, Database, DbError, MAX_READERS, OpenError, Peers, WriteTx};
 use crate::config::Secret;
 use crate::sql;
@@ -29,19 +34,16 @@ const READER_SETUP: &str = "SET idle_in_transaction_session_timeout = '60s'";
 const WRITER_SETUP: &str = "SET idle_in_transaction_session_timeout = '5s';
                             SET tcp_user_timeout = '5s'; SET lock_timeout = '10s'";
 
-/// How long an idle connection has to answer, before a new one takes its place.
-const PING_TIMEOUT: Duration = Duration::from_secs(2);
-
 pub(super) async fn connect(url: &Secret, access: Access) -> Result<Database, OpenError> {
     let options = options(url)?;
     // A pool retries a refused connection and then reports only a timeout. This names the cause.
-    let found = within(ACQUIRE_TIMEOUT, name_and_encoding(&options)).await;
-    let (name, encoding) = found.map_err(with_advice_on_tls)?;
+    let found = name_and_encoding(&options).map_err(with_advice_on_tls);
+    let (name, encoding) = within(ACQUIRE_TIMEOUT, found).await?;
     if encoding != "UTF8" {
         return Err(OpenError::Encoding { name, encoding });
     }
-    let readers = pool(&options, MAX_READERS, READER_SETUP);
-    let writer = pool(&options, MAX_WRITERS, WRITER_SETUP);
+    let pool = |size, setup| Pool::new(Target::Postgres(options.clone().into()), size, setup);
+    let (readers, writer) = (pool(MAX_READERS, READER_SETUP), pool(MAX_WRITERS, WRITER_SETUP));
     Ok(Database { peers: Some(Peers::new(options)), ..Database::new(readers, writer, access) })
 }
 
@@ -86,22 +88,12 @@ async fn name_and_encoding(options: &PgConnectOptions) -> sqlx::Result<(String, 
     Ok(found)
 }
 
-/// A server may close an idle connection, and a firewall may forget one without telling either end.
-/// So each is pinged before it is used, and replaced unless it answers soon.
-fn pool(options: &PgConnectOptions, size: u32, setup: &'static str) -> Pool {
-    let pool =
-        pool_options::<Postgres>(size, setup).before_acquire(|idle: &mut PgConnection, _| {
-            Box::pin(async move { Ok(within(PING_TIMEOUT, idle.ping()).await.is_ok()) })
-        });
-    Pool::Postgres(pool.connect_lazy_with(options.clone()))
-}
-
-/// Fails if the server takes longer than `limit` to answer.
+/// Fails if the database takes longer than `limit` to answer.
 pub(super) async fn within<T>(
     limit: Duration,
-    call: impl Future<Output = sqlx::Result<T>>,
-) -> sqlx::Result<T> {
-    let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "the server does not answer");
+    call: impl Future<Output = Result<T, DbError>>,
+) -> Result<T, DbError> {
+    let silent = |_| DbError::Engine("the server does not answer".to_owned());
     timeout(limit, call).await.map_err(silent)?
 }
 

@@ -3,19 +3,22 @@
 
 use std::fmt::Display;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::any::{AnyRow, AnyTypeInfoKind as Kind};
-use sqlx::{Column, ColumnIndex, Row as _, ValueRef};
 
 use super::DbError;
 use crate::{Id, Tenant};
 
 /// One row of a result.
-pub struct Row(pub(super) AnyRow);
+pub struct Row {
+    pub(super) names: Arc<[String]>,
+    /// SQLite gives a NULL no type, so on both engines it is read as an integer.
+    pub(super) values: Vec<Value>,
+}
 
 /// A type built from a row. Single values and tuples read columns by position. A struct derives
 /// it, and reads each field from the column of its name:
@@ -57,7 +60,8 @@ pub trait FromRow: Sized {
 impl Row {
     /// The value of `column`.
     pub fn get<T: FromSql>(&self, column: &str) -> Result<T, DbError> {
-        self.at(column.index(&self.0)?)
+        let index = self.names.iter().rposition(|name| name == column);
+        self.at(index.ok_or_else(|| missing(format_args!("`{column}`")))?)
     }
 
     /// The text of `column`, parsed.
@@ -76,27 +80,17 @@ impl Row {
 
     /// Every column's value, in order.
     pub fn values(&self) -> Result<Vec<Value>, DbError> {
-        let value = |at: usize| self.value(at).map_err(|why| misfit(self.0.column(at).name(), why));
-        (0..self.0.len()).map(value).collect()
+        Ok(self.values.clone())
     }
 
     fn at<T: FromSql>(&self, index: usize) -> Result<T, DbError> {
-        let column = self.0.try_column(index)?.name();
-        self.value(index).and_then(T::from_sql).map_err(|why| misfit(column, why))
+        let value = self.values.get(index).ok_or_else(|| missing(index + 1))?;
+        T::from_sql(value.clone()).map_err(|why| misfit(&self.names[index], why))
     }
+}
 
-    fn value(&self, index: usize) -> anyhow::Result<Value> {
-        let row = &self.0;
-        let kind = row.try_get_raw(index)?.type_info().kind();
-        Ok(match kind {
-            Kind::Null => Value::Integer(None),
-            Kind::Bool => Value::Integer(Some(row.try_get::<bool, _>(index)?.into())),
-            Kind::SmallInt | Kind::Integer | Kind::BigInt => Value::Integer(row.try_get(index)?),
-            Kind::Text => Value::Text(row.try_get(index)?),
-            Kind::Blob => Value::Bytes(row.try_get(index)?),
-            Kind::Real | Kind::Double => bail!("is a floating-point number"),
-        })
-    }
+fn missing(column: impl Display) -> DbError {
+    DbError::Engine(format!("the result has no column {column}"))
 }
 
 fn misfit(column: &str, why: impl Display) -> DbError {

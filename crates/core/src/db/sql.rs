@@ -1,10 +1,9 @@
 //! A statement with its parameters. The text is a constant, so no input can become SQL.
 //!
 //! Many rows can go in one statement, since a round trip costs more than a row does. That is true
-//! on SQLite too, where each is a hop to another thread.
+//! on SQLite too, where each write is a hop to another thread.
 
 use futures_util::TryStreamExt;
-use sqlx::AssertSqlSafe;
 
 use super::driver::{Statement, placeholders};
 use super::{DbError, FromRow, ReadTx, Value, WriteTx};
@@ -157,6 +156,6 @@ fn next_group<const N: usize>(
     let Some(count) = ROWS_PER_STATEMENT.into_iter().find(|&count| count <= rows.len()) else {
         return Ok(None);
     };
-    let text = AssertSqlSafe(text.replace("{rows}", &placeholders(count, N, is_sqlite)));
+    let text = text.replace("{rows}", &placeholders(count, N, is_sqlite));
     Statement::new(text, rows.take(count).flat_map(|row| row.0).collect()).map(Some)
 }

@@ -4,21 +4,25 @@
 //! Only SQLite itself ever opens an existing file. POSIX drops all of a process's locks on a file
 //! when any one of its descriptors closes, and SQLite guards against that only for its own.
 
+mod connection;
+
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::{ErrorCode, OpenFlags};
 
-use super::driver::{Pool, pool_options};
-use super::{Access, Database, DatabaseUrl, MAX_READERS, OpenError, restore};
+pub(super) use self::connection::Connection;
+use self::connection::blocking;
+use super::driver::Target;
+use super::pool::Pool;
+use super::{Access, Database, DatabaseUrl, DbError, MAX_READERS, OpenError, restore};
 use crate::{file, sql};
 
 /// "GWAY", in the file's header.
 const APPLICATION_ID: i32 = 0x4757_4159;
-const SQLITE_NOTADB: &str = "26";
 
 pub(super) async fn connect(
     path: &Path,
@@ -33,24 +37,19 @@ pub(super) async fn connect(
     create_if_missing(path).map_err(file_error)?;
     // Two names for one file must lead to one lock.
     let path = &path.canonicalize().map_err(file_error)?;
-    let options = SqliteConnectOptions::new().filename(path);
     let is_new = is_blank(path).map_err(file_error)?;
-    if !is_new && !is_ours(options.clone()).await? {
+    if !is_new && !is_ours(path).await? {
         return Err(OpenError::Foreign(path.display().to_string()));
     }
     let owner_lock = (access == Access::Owner).then(|| lock(path)).transpose()?;
     if is_new {
         // Marked before WAL is on, so that the mark is in the file itself, where `is_ours` looks.
-        let mut connection = options.connect().await?;
+        let connection = Connection::open(path.clone()).await?;
         let mark = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA journal_mode = WAL");
-        connection.execute(AssertSqlSafe(mark)).await?;
+        connection.script(mark.into()).await?;
         connection.close().await?;
     }
-    // A copy or a backup is expected to be slow, and sqlx's warning about it would quote the whole
-    // statement.
-    let options = options.disable_statement_logging();
-    let pool =
-        |size, setup| Pool::Sqlite(pool_options(size, setup).connect_lazy_with(options.clone()));
+    let pool = |size, setup| Pool::new(Target::Sqlite(path.clone()), size, setup);
     // `secure_delete` zeroes what is deleted, so that erased personal data leaves the file too.
     let writer_setup = if durable {
         "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;
@@ -85,15 +84,21 @@ pub(super) fn create_private(path: &Path) -> io::Result<()> {
 
 /// `immutable` keeps SQLite from replaying another program's journal or creating files beside it.
 /// `writable_schema` lets it read the header of a file whose checkpoint was interrupted by a crash.
-async fn is_ours(options: SqliteConnectOptions) -> Result<bool, sqlx::Error> {
-    let options = options.read_only(true).immutable(true).pragma("writable_schema", "ON");
-    let mut connection = options.connect().await?;
-    let id = sqlx::query_scalar::<_, i32>("PRAGMA application_id").fetch_one(&mut connection).await;
-    connection.close().await?;
-    match id {
-        Err(sqlx::Error::Database(e)) if e.code().as_deref() == Some(SQLITE_NOTADB) => Ok(false),
-        id => Ok(id? == APPLICATION_ID),
-    }
+async fn is_ours(path: &Path) -> Result<bool, DbError> {
+    let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let uri = format!("file:{path}?immutable=1");
+    blocking(move || {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let id = rusqlite::Connection::open_with_flags(uri, flags).and_then(|file| {
+            file.execute_batch("PRAGMA writable_schema = ON")?;
+            file.query_row("PRAGMA application_id", [], |row| row.get::<_, i32>(0))
+        });
+        match id {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) => Ok(false),
+            id => Ok(id? == APPLICATION_ID),
+        }
+    })
+    .await
 }
 
 /// Takes the owner lock. The operating system releases it however the process ends.
@@ -123,10 +128,10 @@ impl Database {
         let url = DatabaseUrl::sqlite(name).map_err(anyhow::Error::msg)?;
         create_private(to)?;
         // The readers' connections cannot write any file, and the writer's may be busy.
-        let mut connection = self.readers.connect().await?;
+        let mut connection = self.readers.target.connect().await?;
         let written = connection.execute(sql!("VACUUM INTO $1", name).into_statement()?).await;
         connection.close().await?;
-        written.map_err(super::DbError::from)?;
+        written?;
         File::options().write(true).open(to)?.sync_all()?;
 
         let copy = Self::open(&url, Access::Inspector, &[]).await?;

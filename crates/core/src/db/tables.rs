@@ -18,7 +18,6 @@ use anyhow::{Context as _, Result, ensure};
 use futures_util::stream::{BoxStream, Fuse};
 use futures_util::{StreamExt, TryStreamExt};
 use sha2::{Digest, Sha256};
-use sqlx::AssertSqlSafe;
 
 use self::schema::{Record, Table};
 use self::writer::Writer;
@@ -141,11 +140,11 @@ impl Tables {
     async fn session(&self) -> Result<Session> {
         let (mut connection, mut files) = (self.shared.connect().await?, Vec::new());
         if !self.shared.is_sqlite() {
-            run(&mut connection, "SET idle_in_transaction_session_timeout = 0").await?;
+            connection.script("SET idle_in_transaction_session_timeout = 0").await?;
         }
         for (place, (tenant, db)) in self.own.iter().enumerate() {
             let file = db.file().await?.display().to_string().replace('\'', "''");
-            run(&mut connection, format!("ATTACH '{file}' AS own{place}")).await?;
+            connection.script(format!("ATTACH '{file}' AS own{place}")).await?;
             files.push((format!("own{place}"), tenant.clone()));
         }
         let tables = schema::read(&mut connection, files).await?;
@@ -155,7 +154,7 @@ impl Tables {
     async fn snapshot(&self) -> Result<Session> {
         let mut session = self.session().await?;
         let begin = if self.shared.is_sqlite() { "BEGIN" } else { super::postgres::BEGIN_READ };
-        run(&mut session.connection, begin).await?;
+        session.connection.begin(begin).await?;
         Ok(session)
     }
 }
@@ -173,7 +172,7 @@ impl Database {
         let lock = format!("SELECT pg_try_advisory_lock({})", super::postgres::SERVING);
         for wait in [Duration::ZERO, LOCK_PATIENCE] {
             tokio::time::sleep(wait).await;
-            if let [row] = &rows(&mut session, &*lock).await?[..]
+            if let [row] = &rows(&mut session, lock.clone()).await?[..]
                 && row.get("pg_try_advisory_lock")?
             {
                 return Ok(Some(Exclusive { _file: None, _session: Some(session) }));
@@ -183,7 +182,7 @@ impl Database {
     }
 
     async fn connect(&self) -> Result<Connection, DbError> {
-        Ok(self.readers.connect().await?)
+        self.readers.target.connect().await
     }
 
     async fn file(&self) -> Result<PathBuf, DbError> {
@@ -208,8 +207,7 @@ impl WriteTx {
                 "SELECT {columns}, rowid AS position_in_file FROM {path}
                  WHERE rowid > $1 ORDER BY rowid LIMIT {ROWS_PER_STATEMENT}"
             );
-            let select =
-                Statement::new(AssertSqlSafe(select), Ok(vec![Value::Integer(Some(after))]))?;
+            let select = Statement::new(select, Ok(vec![Value::Integer(Some(after))]))?;
             let rows = from.run(|connection| connection.fetch_all(select)).await?;
             let Some(last) = rows.last() else { return Ok(()) };
             after = last.get("position_in_file")?;
@@ -219,20 +217,15 @@ impl WriteTx {
                 values.extend(typed(&table, row.values()?)?.into_iter().take(table.columns.len()));
             }
             let list = placeholders(rows.len(), table.columns.len(), self.is_sqlite());
-            let insert = AssertSqlSafe(format!("INSERT INTO {path} ({columns}) VALUES {list}"));
+            let insert = format!("INSERT INTO {path} ({columns}) VALUES {list}");
             let insert = Statement::new(insert, Ok(values))?;
             self.run(|connection| connection.execute(insert)).await?;
         }
     }
 }
 
-/// The text of these statements is made of names from the schema, which are quoted.
-async fn run(connection: &mut Connection, script: impl Into<String>) -> Result<(), DbError> {
-    Ok(connection.script(AssertSqlSafe(script.into())).await?)
-}
-
-async fn rows(connection: &mut Connection, query: impl Into<String>) -> Result<Vec<Row>, DbError> {
-    Ok(connection.fetch_all(Statement::plain(AssertSqlSafe(query.into()))).await?)
+async fn rows(connection: &mut Connection, query: String) -> Result<Vec<Row>, DbError> {
+    connection.fetch_all(Statement::plain(query)).await
 }
 
 /// A table, and the connection to read it on.
@@ -245,7 +238,7 @@ struct Merge<'a> {
 
 struct Reader<'a> {
     table: &'a Table,
-    rows: Fuse<BoxStream<'a, sqlx::Result<Row>>>,
+    rows: Fuse<BoxStream<'a, Result<Row, DbError>>>,
     head: Option<Record>,
 }
 
@@ -272,13 +265,13 @@ impl<'a> Merge<'a> {
 
 impl<'a> Reader<'a> {
     fn new((table, connection): Side<'a>) -> Self {
-        let rows = connection.fetch(Statement::plain(AssertSqlSafe(table.select_in_order())));
+        let rows = connection.fetch(Statement::plain(table.select_in_order()));
         Self { table, rows: rows.fuse(), head: None }
     }
 
     async fn peek(&mut self) -> Result<Option<&Record>> {
         if self.head.is_none() {
-            let row = self.rows.try_next().await.map_err(DbError::from);
+            let row = self.rows.try_next().await;
             let record = row
                 .map_err(Into::into)
                 .and_then(|row| row.map(|row| typed(self.table, row.values()?)).transpose());

@@ -13,7 +13,8 @@ use jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
 
-use super::driver::Transaction;
+use super::driver::Connection;
+use super::pool::Lent;
 use super::{ACQUIRE_TIMEOUT, ArchiveFolder, Database, DbError, FromRow, Peers, Sql};
 use crate::{Tenant, sql};
 
@@ -21,7 +22,7 @@ use crate::{Tenant, sql};
 /// then accepts a [`WriteTx`] too.
 #[derive(Debug)]
 pub struct ReadTx {
-    inner: Transaction,
+    inner: Lent,
     tenant: Tenant,
     pub(crate) archive: Option<ArchiveFolder>,
     /// Set while a statement runs. It stays set if the statement fails or is cancelled.
@@ -39,7 +40,7 @@ pub struct WriteTx {
 }
 
 impl ReadTx {
-    pub(super) fn new(inner: Transaction, db: &Database) -> Self {
+    pub(super) fn new(inner: Lent, db: &Database) -> Self {
         Self { inner, tenant: db.tenant.clone(), archive: db.archive.clone(), doomed: false }
     }
 
@@ -74,16 +75,17 @@ impl ReadTx {
     ///
     /// [`DbError::Engine`] if there is no row, and the errors of [`all`](Self::all).
     pub async fn one<T: FromRow>(&mut self, sql: Sql) -> Result<T, DbError> {
-        Ok(self.optional(sql).await?.ok_or(sqlx::Error::RowNotFound)?)
+        let none = || DbError::Engine("a query that must return a row returned none".to_owned());
+        self.optional(sql).await?.ok_or_else(none)
     }
 
     pub(crate) fn is_sqlite(&self) -> bool {
         self.inner.is_sqlite()
     }
 
-    pub(super) async fn run<'a, T, F: Future<Output = sqlx::Result<T>>>(
+    pub(super) async fn run<'a, T, F: Future<Output = Result<T, DbError>>>(
         &'a mut self,
-        statement: impl FnOnce(&'a mut Transaction) -> F,
+        statement: impl FnOnce(&'a mut Connection) -> F,
     ) -> Result<T, DbError> {
         if std::mem::replace(&mut self.doomed, true) {
             return Err(doomed());

@@ -1,7 +1,8 @@
-//! Connections to PostgreSQL that end while they are idle.
+//! Connections that end while they are idle.
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use gangway_core::db::{Access, Database};
 use gangway_core::sql;
 use gangway_core::testing::TestDatabase;
@@ -63,5 +64,28 @@ async fn on_postgres_an_idle_connection_that_is_closed_or_forgotten_costs_no_cal
         tokio::time::sleep(Duration::from_millis(200)).await;
         faults.send_replace(fault);
         read_and_write(&db).await;
+    }
+}
+
+#[tokio::test]
+async fn the_connections_of_a_burst_are_closed_once_it_is_over() {
+    let store = TestDatabase::sqlite();
+    let db = store.open(&[]).await;
+    // Opens five transactions at once, marks their connections, and counts the older marks.
+    let count_known = async || {
+        let mut known = 0;
+        for mut tx in try_join_all((0..5).map(|_| db.read())).await.unwrap() {
+            known += u8::from(tx.one::<i64>(sql!("PRAGMA cache_size")).await.unwrap() == 77);
+            tx.all::<i64>(sql!("PRAGMA cache_size = 77")).await.unwrap();
+        }
+        known
+    };
+    assert_eq!((count_known().await, count_known().await), (0, 5));
+
+    for (minutes, kept) in [(2, 1), (31, 0)] {
+        tokio::time::pause();
+        tokio::time::advance(Duration::from_mins(minutes)).await;
+        tokio::time::resume();
+        assert_eq!(count_known().await, kept);
     }
 }

@@ -68,6 +68,52 @@ test_on_both_databases! {
         assert_eq!(read, (i64::MIN, Json(vec![1, 2]), vec![0xff, 0], true));
     }
 
+    async fn parameters_go_by_their_numbers_and_empty_values_are_not_null(store: TestDatabase) {
+        let db = store.open(SHOP).await;
+        let mut tx = db.read().await.unwrap();
+        let shuffled = sql!("SELECT $3, $1, $2, $1", "", Vec::<u8>::new(), 3);
+        let read: (u8, String, Vec<u8>, String) = tx.one(shuffled).await.unwrap();
+        assert_eq!(read, (3, String::new(), Vec::new(), String::new()));
+        let narrow = sql!("SELECT CAST(-2 AS SMALLINT), CAST(-4 AS INTEGER)");
+        assert_eq!(tx.one::<(i64, i64)>(narrow).await.unwrap(), (-2, -4));
+    }
+
+    async fn a_write_is_whole_however_few_of_its_rows_are_read(store: TestDatabase) {
+        let db = store.open(SHOP).await;
+        let mut tx = db.write().await.unwrap();
+        let add = sql!("INSERT INTO shop_things (id) VALUES (1), (2), (3) RETURNING id");
+        tx.one::<i64>(add).await.unwrap();
+        let remove = sql!("DELETE FROM shop_things WHERE id > 1 RETURNING id");
+        assert_eq!(tx.execute(remove).await.unwrap(), 2);
+        tx.commit().await.unwrap();
+        assert_eq!(count(&db).await, 1);
+    }
+
+    async fn a_stream_that_fails_late_does_not_pass_for_whole(store: TestDatabase) {
+        let db = store.open(SHOP).await;
+        let overflowing = sql!(
+            "WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 300)
+             SELECT abs(CASE WHEN n = 200 THEN $1 ELSE n END) FROM c",
+            i64::MIN
+        );
+        let mut tx = db.read().await.unwrap();
+        let outcome = tx.for_each(overflowing, |_: i64| Ok(())).await;
+        assert!(matches!(outcome, Err(DbError::Engine(_))), "{outcome:?}");
+    }
+
+    async fn closing_waits_for_open_transactions_and_begins_no_more(store: TestDatabase) {
+        let db = store.open(SHOP).await;
+        let mut tx = db.write().await.unwrap();
+        let mut closing = std::pin::pin!(db.close());
+        assert!(futures_util::poll!(&mut closing).is_pending());
+        assert!(matches!(db.read().await, Err(DbError::Engine(_))));
+        tx.execute(sql!("INSERT INTO shop_things (id) VALUES (1)")).await.unwrap();
+        tx.commit().await.unwrap();
+        closing.await;
+        assert!(matches!(db.write().await, Err(DbError::Engine(_))));
+        assert_eq!(count(&store.open(SHOP).await).await, 1);
+    }
+
     async fn a_value_that_does_not_fit_is_an_error(store: TestDatabase) {
         let db = store.open(SHOP).await;
         let mut tx = db.read().await.unwrap();

@@ -26,6 +26,7 @@ mod seeded;
 mod settings;
 mod smtp;
 mod tenants;
+mod threads;
 mod trace;
 mod urls;
 mod verifier;

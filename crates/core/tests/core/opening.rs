@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use gangway_core::db::{Access, Database, DatabaseUrl, OpenError};
 use gangway_core::sql;
 use gangway_core::testing::TestDatabase;
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{ConnectOptions, Connection, Executor, PgConnection};
+use sqlx::{Connection, Executor, PgConnection};
 use tempfile::TempDir;
 
 async fn open(path: &Path, access: Access) -> Result<Database, OpenError> {
@@ -32,14 +31,13 @@ fn a_misspelt_tls_option_is_refused_and_not_ignored() {
 #[tokio::test]
 async fn a_foreign_file_and_its_folder_are_left_byte_for_byte() {
     let (live, folder) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-    let options = SqliteConnectOptions::new().filename(live.path().join("old.db"));
-    let mut old = options.create_if_missing(true).connect().await.unwrap();
-    old.execute("PRAGMA journal_mode = WAL; CREATE TABLE orders (id TEXT)").await.unwrap();
+    let old = rusqlite::Connection::open(live.path().join("old.db")).unwrap();
+    old.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE orders (id TEXT)").unwrap();
     // Copied while open, it is what a crash leaves: the table is in the journal alone.
     for name in ["old.db", "old.db-wal"] {
         fs::copy(live.path().join(name), folder.path().join(name)).unwrap();
     }
-    old.close().await.unwrap();
+    old.close().unwrap();
     fs::copy(live.path().join("old.db"), folder.path().join("closed.db")).unwrap();
     fs::write(folder.path().join("notes.txt"), "not a database").unwrap();
     fs::write(folder.path().join("one-byte"), "\n").unwrap();
@@ -92,6 +90,9 @@ async fn a_file_is_written_ahead_and_synced_in_full() {
     let pragmas =
         sql!("SELECT * FROM pragma_journal_mode, pragma_synchronous, pragma_foreign_keys");
     assert_eq!(tx.one::<(String, u8, bool)>(pragmas).await.unwrap(), ("wal".into(), 2, true));
+    for pragma in [sql!("PRAGMA fullfsync"), sql!("PRAGMA secure_delete")] {
+        assert!(tx.one::<bool>(pragma).await.unwrap());
+    }
 }
 
 #[tokio::test]

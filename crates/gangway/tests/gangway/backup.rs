@@ -130,9 +130,8 @@ async fn a_copy_that_breaks_the_schemas_rules_is_no_backup() {
     let (store, folder) = (small_store().await, TempDir::new().unwrap());
     let damage = "PRAGMA foreign_keys = OFF; CREATE TABLE parents (id TEXT PRIMARY KEY);
                   CREATE TABLE orphans (parent TEXT REFERENCES parents); INSERT INTO orphans VALUES ('x')";
-    let db = sqlx::SqlitePool::connect(store.url()).await.unwrap();
-    sqlx::raw_sql(damage).execute(&db).await.unwrap();
-    db.close().await;
+    let file = store.url().strip_prefix("sqlite://").unwrap();
+    rusqlite::Connection::open(file).unwrap().execute_batch(damage).unwrap();
 
     let complaint = back_up(&store, &folder.path().join("monday")).await.unwrap_err();
     assert!(complaint.contains("damaged") && complaint.contains("orphans"), "{complaint}");

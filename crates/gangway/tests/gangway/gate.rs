@@ -4,7 +4,7 @@ use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::{Node, Outage, key};
 use gangway_graphene::{ChainId, Role};
-use sqlx::{AnyConnection, Connection};
+use sqlx::{Connection, Executor, PgConnection};
 use tokio::process::Command;
 
 use crate::support::{Process, Site, Visitor, eventually, now};
@@ -105,19 +105,24 @@ async fn a_second_serve_on_one_sqlite_file_leaves_the_first_one_working() {
     assert_eq!(Visitor::order_at(&site.origin()).await.order().await["status"], "awaiting_payment");
 }
 
+/// Runs `script` as another program would.
+async fn run_directly(url: &str, script: &'static str) -> Result<(), Box<dyn std::error::Error>> {
+    match url.strip_prefix("sqlite://") {
+        Some(file) => rusqlite::Connection::open(file)?.execute_batch(script)?,
+        None => drop(PgConnection::connect(url).await?.execute(script).await?),
+    }
+    Ok(())
+}
+
 test_on_both_databases! {
     async fn a_foreign_database_is_left_untouched(store: TestDatabase) {
-        if let Some(file) = store.url().strip_prefix("sqlite://") {
-            std::fs::write(file, []).unwrap();
-        }
-        sqlx::any::install_default_drivers();
-        let mut theirs = AnyConnection::connect(store.url()).await.unwrap();
-        sqlx::query("CREATE TABLE orders (id TEXT)").execute(&mut theirs).await.unwrap();
+        let url = store.url().to_owned();
+        run_directly(&url, "CREATE TABLE orders (id TEXT)").await.unwrap();
 
         let site = Site::new(store).await;
         let record = refusal(&mut site.command()).await;
         assert_says(&record, &["not a Gangway database", "code=JOIN-PREFLIGHT"]);
-        let ours = sqlx::query("SELECT * FROM core_leases").execute(&mut theirs).await;
+        let ours = run_directly(&url, "SELECT * FROM core_leases").await;
         assert!(ours.unwrap_err().to_string().contains("core_leases"));
     }
 }

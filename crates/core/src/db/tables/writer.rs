@@ -3,12 +3,11 @@
 //! one batch.
 
 use anyhow::{Context as _, Result};
-use sqlx::AssertSqlSafe;
 
 use super::schema::{Part, Record, Table};
-use super::{Merge, Progress, Side, Tables, rows, run};
+use super::{Merge, Progress, Side, Tables};
+use crate::db::Value;
 use crate::db::driver::{Connection, Statement, placeholders};
-use crate::db::{DbError, Value};
 
 /// Both engines take 32,766 parameters, and SQLite is slow to number that many.
 const BATCH_VALUES: usize = 4_000;
@@ -57,8 +56,8 @@ impl Writer {
         let mut connection = tables.session().await?.connection;
         let sqlite = "PRAGMA foreign_keys = OFF; PRAGMA secure_delete = ON";
         let setup = if connection.is_sqlite() { sqlite } else { SET_ASIDE };
-        run(&mut connection, setup).await?;
-        run(&mut connection, "DELETE FROM core_ledger_tips WHERE seq = 0").await?;
+        connection.script(setup).await?;
+        connection.script("DELETE FROM core_ledger_tips WHERE seq = 0").await?;
         Ok(Self { connection, batch: Vec::new(), bytes: 0 })
     }
 
@@ -103,16 +102,16 @@ impl Writer {
 
     pub(super) async fn finish(mut self) -> Result<()> {
         if !self.connection.is_sqlite() {
-            let checked = run(&mut self.connection, PUT_BACK).await;
+            let checked = self.connection.script(PUT_BACK).await;
             checked.context("a row refers to one that is missing")?;
         }
-        Ok(self.connection.close().await.map_err(DbError::from)?)
+        Ok(self.connection.close().await?)
     }
 
     /// Deletes every row. In a table with no key, one stale row cannot be deleted alone.
     async fn empty(&mut self, table: &Table) -> Result<()> {
         for Part { path, .. } in &table.parts {
-            rows(&mut self.connection, format!("DELETE FROM {path}")).await?;
+            self.connection.script(format!("DELETE FROM {path}")).await?;
         }
         Ok(())
     }
@@ -152,8 +151,8 @@ impl Writer {
                 Verb::Insert => format!("INSERT INTO {path} ({columns}) VALUES {list}"),
             };
             let values = records.iter().flat_map(|it| places.iter().map(|&at| it[at].clone()));
-            let query = Statement::new(AssertSqlSafe(text), Ok(values.collect()))?;
-            self.connection.execute(query).await.map_err(DbError::from)?;
+            let query = Statement::new(text, Ok(values.collect()))?;
+            self.connection.execute(query).await?;
         }
         Ok(())
     }

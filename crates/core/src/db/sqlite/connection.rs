@@ -1,0 +1,314 @@
+//! A connection to SQLite that has no thread of its own.
+//!
+//! SQLite's calls block, but most reads take less time than a switch to another thread. So work runs
+//! in one of two places:
+//!
+//! | Where | What |
+//! | --- | --- |
+//! | The caller's thread | A read that was [short](SHORT) when it last ran, `BEGIN` and `ROLLBACK` |
+//! | Tokio's blocking threads | Every other read, every write, `COMMIT`, and any wait for a lock |
+//!
+//! If a read on the caller's thread meets a lock, or is not short this time, it is interrupted and
+//! starts again on a blocking thread, in the same snapshot. A write cannot be tried in that way,
+//! because SQLite answers an interrupted write by rolling back the whole transaction.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::ready;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
+use rusqlite::ErrorCode::{DatabaseBusy, OperationInterrupted};
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{OpenFlags, ffi};
+use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
+
+use crate::db::driver::{Outcome, Statement};
+use crate::db::{DbError, Row, Value};
+
+/// The longest that a read may keep the caller's thread.
+const SHORT: Duration = Duration::from_micros(500);
+/// How long a blocking thread waits for another process's lock.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+/// How many steps of its virtual machine SQLite takes before it asks whether to stop.
+const STEPS_PER_CHECK: i32 = 500;
+const CACHED_STATEMENTS: usize = 128;
+/// The set of short reads is emptied when it reaches this size.
+const REMEMBERED_READS: usize = 1_024;
+/// How many rows of a stream pass between threads at once.
+const ROWS_PER_BATCH: usize = 64;
+
+/// A blocking thread holds the lock while it works, so work whose caller has gone ends before the
+/// next begins.
+#[derive(Debug)]
+pub(in crate::db) struct Connection(Arc<Mutex<State>>);
+
+#[derive(Debug)]
+struct State {
+    sqlite: rusqlite::Connection,
+    /// The texts that only read, and were short when they last ran.
+    short_reads: HashSet<Cow<'static, str>>,
+    /// Whether the caller believes that it is in a transaction.
+    has_begun: bool,
+}
+
+impl Connection {
+    /// Opens a file that exists.
+    pub(in crate::db) async fn open(path: PathBuf) -> Result<Self, DbError> {
+        blocking(move || {
+            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            let sqlite = rusqlite::Connection::open_with_flags(path, flags)?;
+            sqlite.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+            sqlite.execute_batch("PRAGMA foreign_keys = ON")?;
+            let state = State { sqlite, short_reads: HashSet::new(), has_begun: false };
+            Ok(Self(Arc::new(Mutex::new(state))))
+        })
+        .await
+    }
+
+    pub(in crate::db) async fn begin(&self, statement: &'static str) -> Result<(), DbError> {
+        let mut state = self.lock().await;
+        state.has_begun = true;
+        match state.control(statement, Duration::ZERO) {
+            Err(error) if error.sqlite_error_code() == Some(DatabaseBusy) => {
+                blocking(move || state.control(statement, LOCK_TIMEOUT)).await
+            }
+            outcome => Ok(outcome?),
+        }
+    }
+
+    pub(in crate::db) async fn commit(&self) -> Result<(), DbError> {
+        let mut state = self.lock().await;
+        state.has_begun = false;
+        blocking(move || state.control("COMMIT", LOCK_TIMEOUT)).await
+    }
+
+    pub(in crate::db) async fn roll_back(&self) -> Result<(), DbError> {
+        Ok(self.lock().await.roll_back()?)
+    }
+
+    /// Rolls back at once, unless a blocking thread is still at work. Returns whether it did.
+    pub(in crate::db) fn try_roll_back(&self) -> bool {
+        self.0.try_lock().is_ok_and(|mut state| state.roll_back().is_ok())
+    }
+
+    pub(in crate::db) async fn script(&self, text: Cow<'static, str>) -> Result<(), DbError> {
+        let mut state = self.lock().await;
+        blocking(move || {
+            state.ensure_transaction()?;
+            state.set_limits(LOCK_TIMEOUT, || false)?;
+            state.sqlite.execute_batch(&text)
+        })
+        .await
+    }
+
+    /// If the future is dropped, the statement is interrupted.
+    pub(in crate::db) async fn run(
+        &self,
+        statement: Statement,
+        limit: usize,
+    ) -> Result<Outcome, DbError> {
+        let mut state = self.lock().await;
+        if let Some(outcome) = state.try_short(&statement, limit)? {
+            return Ok(outcome);
+        }
+        let caller = Arc::new(());
+        let watched = Arc::downgrade(&caller);
+        blocking(move || {
+            state.set_limits(LOCK_TIMEOUT, move || watched.strong_count() == 0)?;
+            state.collect(&statement, limit)
+        })
+        .await
+    }
+
+    /// If the stream is dropped, the statement is interrupted.
+    pub(in crate::db) fn fetch(&self, statement: Statement) -> BoxStream<'_, Result<Row, DbError>> {
+        let batches = async move {
+            let mut state = self.lock().await;
+            Ok::<_, DbError>(match state.try_short(&statement, usize::MAX)? {
+                Some(outcome) => stream::once(ready(Ok(outcome.rows))).boxed(),
+                None => in_batches(state, statement),
+            })
+        };
+        let rows = |batch: Vec<Row>| stream::iter(batch).map(Ok);
+        batches.try_flatten_stream().map_ok(rows).try_flatten().boxed()
+    }
+
+    /// The last connection to close copies the write-ahead log into the file, and syncs it.
+    pub(in crate::db) async fn close(self) -> Result<(), DbError> {
+        let state = self.lock().await;
+        drop(self);
+        blocking(move || {
+            drop(state);
+            Ok(())
+        })
+        .await
+    }
+
+    /// This also makes a task that only does short reads give way to others now and then.
+    async fn lock(&self) -> OwnedMutexGuard<State> {
+        self.0.clone().lock_owned().await
+    }
+}
+
+/// Starts `work` on a blocking thread. It goes on even if the future is dropped.
+pub(super) fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> rusqlite::Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T, DbError>> {
+    let task = tokio::task::spawn_blocking(work);
+    async { Ok(task.await.map_err(|why| DbError::Engine(why.to_string()))??) }
+}
+
+fn in_batches(
+    mut state: OwnedMutexGuard<State>,
+    statement: Statement,
+) -> BoxStream<'static, Result<Vec<Row>, DbError>> {
+    let (sender, mut receiver) = mpsc::channel(1);
+    let last_batch = blocking(move || {
+        // SQLite keeps the closure, and a strong handle there would keep the channel open.
+        let watched = sender.downgrade();
+        state
+            .set_limits(LOCK_TIMEOUT, move || watched.upgrade().is_none_or(|it| it.is_closed()))?;
+        let mut batch = Vec::new();
+        state.step(&statement, usize::MAX, |row| {
+            batch.push(row);
+            if batch.len() == ROWS_PER_BATCH {
+                let _ = sender.blocking_send(std::mem::take(&mut batch));
+            }
+        })?;
+        Ok(batch)
+    });
+    // The stream ends with the thread's own result, so a failure cannot pass for the last row.
+    let full_batches = stream::poll_fn(move |context| receiver.poll_recv(context));
+    full_batches.map(Ok).chain(stream::once(last_batch)).boxed()
+}
+
+impl State {
+    /// Sets how long the next call waits for a lock, and when it gives up.
+    fn set_limits(
+        &mut self,
+        lock_timeout: Duration,
+        should_stop: impl FnMut() -> bool + Send + 'static,
+    ) -> rusqlite::Result<()> {
+        self.sqlite.busy_timeout(lock_timeout)?;
+        self.sqlite.progress_handler(STEPS_PER_CHECK, Some(should_stop))
+    }
+
+    /// Runs a statement that begins or ends a transaction. Nothing interrupts it.
+    fn control(&mut self, text: &str, lock_timeout: Duration) -> rusqlite::Result<()> {
+        self.set_limits(lock_timeout, || false)?;
+        self.sqlite.prepare_cached(text)?.raw_execute().map(drop)
+    }
+
+    fn roll_back(&mut self) -> rusqlite::Result<()> {
+        self.has_begun = false;
+        if self.sqlite.is_autocommit() { Ok(()) } else { self.control("ROLLBACK", Duration::ZERO) }
+    }
+
+    /// After some errors SQLite rolls back by itself, and would commit each later statement at once.
+    fn ensure_transaction(&self) -> rusqlite::Result<()> {
+        if self.has_begun && self.sqlite.is_autocommit() {
+            let (code, why) = (ffi::Error::new(ffi::SQLITE_ABORT), "the transaction has ended");
+            return Err(rusqlite::Error::SqliteFailure(code, Some(why.to_owned())));
+        }
+        Ok(())
+    }
+
+    /// Runs `statement` if it is a short read. `None` means that it has had no effect.
+    fn try_short(
+        &mut self,
+        statement: &Statement,
+        limit: usize,
+    ) -> rusqlite::Result<Option<Outcome>> {
+        if !self.short_reads.contains(&statement.text) {
+            return Ok(None);
+        }
+        let started = Instant::now();
+        self.set_limits(Duration::ZERO, move || started.elapsed() > SHORT)?;
+        let outcome = self.collect(statement, limit);
+        match outcome.as_ref().err().and_then(rusqlite::Error::sqlite_error_code) {
+            Some(DatabaseBusy | OperationInterrupted) => Ok(None),
+            _ => outcome.map(Some),
+        }
+    }
+
+    fn collect(&mut self, statement: &Statement, limit: usize) -> rusqlite::Result<Outcome> {
+        let mut rows = Vec::new();
+        let changed = self.step(statement, limit, |row| rows.push(row))?;
+        Ok(Outcome { rows, changed })
+    }
+
+    /// Runs `statement`, hands its first `limit` rows to `visit`, and returns how many it changed.
+    fn step(
+        &mut self,
+        Statement { text, values }: &Statement,
+        limit: usize,
+        mut visit: impl FnMut(Row),
+    ) -> rusqlite::Result<u64> {
+        self.ensure_transaction()?;
+        let started = Instant::now();
+        let mut prepared = self.sqlite.prepare_cached(text)?;
+        let is_read = prepared.readonly();
+        bind(&mut prepared, values)?;
+
+        let (mut rows, mut names, mut count) = (prepared.raw_query(), None, 0);
+        while let Some(row) = rows.next()? {
+            count += 1;
+            if count <= limit {
+                visit(read(row, &mut names)?);
+            }
+            // A write must reach its end, where it may still fail.
+            if is_read && count == limit {
+                break;
+            }
+        }
+
+        if !is_read || started.elapsed() > SHORT {
+            self.short_reads.remove(text);
+        } else if !self.short_reads.contains(text) {
+            if self.short_reads.len() == REMEMBERED_READS {
+                self.short_reads.clear();
+            }
+            self.short_reads.insert(text.clone());
+        }
+        Ok(if is_read { 0 } else { self.sqlite.changes() })
+    }
+}
+
+/// To SQLite, `$2` is only a name, and it numbers names in the order in which they first appear.
+fn bind(prepared: &mut rusqlite::Statement<'_>, values: &[Value]) -> rusqlite::Result<()> {
+    for place in 1..=prepared.parameter_count() {
+        let name = prepared.parameter_name(place);
+        let number = name.map_or(Some(place), |name| name.get(1..)?.parse().ok());
+        let Some(value) = number.and_then(|number| values.get(number.checked_sub(1)?)) else {
+            return Err(rusqlite::Error::InvalidParameterName(name.unwrap_or("?").to_owned()));
+        };
+        let value = match value {
+            Value::Integer(Some(integer)) => ValueRef::Integer(*integer),
+            Value::Text(Some(text)) => ValueRef::Text(text.as_bytes()),
+            Value::Bytes(Some(bytes)) => ValueRef::Blob(bytes),
+            Value::Integer(None) | Value::Text(None) | Value::Bytes(None) => ValueRef::Null,
+        };
+        prepared.raw_bind_parameter(place, ToSqlOutput::Borrowed(value))?;
+    }
+    Ok(())
+}
+
+/// The rows of one result share their `names`.
+fn read(row: &rusqlite::Row<'_>, names: &mut Option<Arc<[String]>>) -> rusqlite::Result<Row> {
+    let names = names.get_or_insert_with(|| row.as_ref().column_names().map(Into::into).collect());
+    let mut values = Vec::with_capacity(names.len());
+    for place in 0..names.len() {
+        values.push(match row.get_ref(place)? {
+            ValueRef::Null => Value::Integer(None),
+            ValueRef::Integer(integer) => Value::Integer(Some(integer)),
+            ValueRef::Real(_) => Value::Integer(Some(row.get(place)?)),
+            ValueRef::Text(_) => Value::Text(Some(row.get(place)?)),
+            ValueRef::Blob(bytes) => Value::Bytes(Some(bytes.to_vec())),
+        });
+    }
+    Ok(Row { names: names.clone(), values })
+}
