@@ -24,7 +24,7 @@ use gangway_web::Context;
 pub use self::dual::Dual;
 pub use self::moving::{Move, Moved};
 use self::moving::{mark_of, swap};
-pub(crate) use self::records::{MaybeConflict, Records, StoreError, retrying};
+pub(crate) use self::records::{MaybeConflict, Records, StoreError, decode, retrying};
 pub use self::sql::SqlStore;
 
 /// An instance that has a mirror may mark the store again after each attempt.
@@ -119,6 +119,14 @@ impl Store for Single {
         key: &str,
     ) -> Result<Option<Document>, DbError> {
         self.0.get(tenant, kind, key).await
+    }
+
+    async fn get_each(
+        &self,
+        tenant: &Tenant,
+        names: &[(&str, &str)],
+    ) -> Result<Vec<Option<Document>>, DbError> {
+        self.0.get_each(tenant, names).await
     }
 
     async fn list(

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::audit;
 use super::family::Family;
 use super::user::{EmailAddress, Status, User, Username};
-use crate::store::{ChangeSet, Range, Record, Records, StoreError, Stored};
+use crate::store::{ChangeSet, Document, Range, Record, Records, StoreError, Stored, decode};
 
 pub(crate) const CODE_LIFETIME: Duration = Duration::from_mins(10);
 /// How many addresses that start with an invisible mark are searched.
@@ -108,9 +108,17 @@ impl Account {
 
     pub(crate) async fn load(records: &Records, id: Id) -> Result<Option<Self>, StoreError> {
         let key = id.to_string();
-        let Some(user) = records.get::<User>(&key).await? else { return Ok(None) };
+        let [user, secrets] = records.get_each([(User::KIND, &key), (Secrets::KIND, &key)]).await?;
+        Self::decode(user, secrets)
+    }
+
+    pub(crate) fn decode(
+        user: Option<Document>,
+        secrets: Option<Document>,
+    ) -> Result<Option<Self>, StoreError> {
+        let Some(user) = decode::<User>(user)? else { return Ok(None) };
         // `user rebuild` can restore a user from the ledger, but not their secrets.
-        let secrets = records.get(&key).await?.unwrap_or_else(|| Stored::new(Secrets::new(id)));
+        let secrets = decode(secrets)?.unwrap_or_else(|| Stored::new(Secrets::new(user.id)));
         Ok(Some(Self { as_read: Some(user.value.clone()), user, secrets }))
     }
 

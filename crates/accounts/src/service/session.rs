@@ -21,10 +21,10 @@ pub(crate) use self::revocations::Revocations;
 use crate::context::refusal::{self, retrying};
 use crate::context::request::{Agent, RequestContext};
 use crate::context::state::AccountsState;
-use crate::model::account::{Account, KnownDevice};
+use crate::model::account::{Account, KnownDevice, Secrets};
 use crate::model::family::{Advance, Family, Generation};
 use crate::model::user::{Status, User};
-use crate::store::{ChangeSet, Records, Stored};
+use crate::store::{ChangeSet, Record, Records, Stored, decode};
 use crate::theme::{Letter, SessionView};
 
 /// The most devices of one user, each with at most one session. The oldest is dropped first.
@@ -77,12 +77,31 @@ pub(crate) struct Live {
 }
 
 impl Live {
+    /// Reads the session and its account in one call to the store.
+    async fn of(
+        principal: &Principal,
+        records: &Records,
+        now: Timestamp,
+    ) -> Result<Option<Self>, Error> {
+        let (session, id) = (principal.session.to_string(), principal.id.to_string());
+        let names = [(Family::KIND, &*session), (User::KIND, &id), (Secrets::KIND, &id)];
+        let [family, user, secrets] = records.get_each(names).await?;
+        let Some(family) = decode(family)? else { return Ok(None) };
+        Ok(Self::admitted(family, Account::decode(user, secrets)?, now))
+    }
+
+    /// For a refresh token, which names the session and not its user.
     async fn load(records: &Records, session: Id, now: Timestamp) -> Result<Option<Self>, Error> {
         let Some(family) = records.get::<Family>(&session.to_string()).await? else {
             return Ok(None);
         };
         let account = Account::load(records, family.user).await?;
-        Ok(account.filter(|it| family.admits(it, now)).map(|account| Self { account, family }))
+        Ok(Self::admitted(family, account, now))
+    }
+
+    fn admitted(family: Stored<Family>, account: Option<Account>, now: Timestamp) -> Option<Self> {
+        let account = account.filter(|it| it.user.id == family.user && family.admits(it, now))?;
+        Some(Self { account, family })
     }
 }
 
@@ -99,7 +118,7 @@ impl Caller {
     /// Reads the caller's account and session. An access token is accepted for a moment after
     /// its session ends, so every action on an account must call this.
     pub(crate) async fn live(&self) -> Result<Live, Error> {
-        let live = Live::load(&self.records, self.principal.session, self.now()).await?;
+        let live = Live::of(&self.principal, &self.records, self.now()).await?;
         live.ok_or_else(|| {
             jar::empty(self);
             Error::unauthorized().message("Your session has ended. Please sign in again.")
@@ -251,9 +270,9 @@ impl Authenticator for Sessions {
     }
 
     async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error> {
+        let records = self.state.records(principal.tenant.clone());
+        let live = Live::of(&principal, &records, self.state.clock.now()).await?;
         let Principal { id, tenant, session, .. } = principal;
-        let live = Live::load(&self.state.records(tenant.clone()), session, self.state.clock.now())
-            .await?;
         Ok(live.map(|live| Principal::new(id, tenant, live.account.user.role, session)))
     }
 
@@ -263,7 +282,7 @@ impl Authenticator for Sessions {
 
     async fn is_stepped_up(&self, principal: &Principal) -> Result<bool, Error> {
         let (records, now) = (self.state.records(principal.tenant.clone()), self.state.clock.now());
-        let live = Live::load(&records, principal.session, now).await?;
+        let live = Live::of(principal, &records, now).await?;
         Ok(live.is_some_and(|live| live.family.is_stepped_up(now)))
     }
 

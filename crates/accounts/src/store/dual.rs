@@ -259,6 +259,14 @@ impl Store for Dual {
         self.leader().await?.get(tenant, kind, key).await
     }
 
+    async fn get_each(
+        &self,
+        tenant: &Tenant,
+        names: &[(&str, &str)],
+    ) -> Result<Vec<Option<Document>>, DbError> {
+        self.leader().await?.get_each(tenant, names).await
+    }
+
     async fn list(
         &self,
         tenant: &Tenant,

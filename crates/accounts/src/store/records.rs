@@ -28,7 +28,16 @@ impl Records {
     }
 
     pub(crate) async fn get<T: Record>(&self, key: &str) -> Result<Option<Stored<T>>, StoreError> {
-        Ok(self.document::<T>(key).await?.as_ref().map(Stored::decode).transpose()?)
+        decode(self.document::<T>(key).await?)
+    }
+
+    /// The document for each kind and key, in one call to the store. See [`decode`].
+    pub(crate) async fn get_each<const N: usize>(
+        &self,
+        names: [(&str, &str); N],
+    ) -> Result<[Option<Document>; N], StoreError> {
+        let mut found = self.store.get_each(&self.tenant, &names).await?.into_iter();
+        Ok(names.map(|_| found.next().flatten()))
     }
 
     pub(crate) async fn list<T: Record>(
@@ -69,6 +78,13 @@ impl Records {
             CommitError::Store(error) => error.into(),
         })
     }
+}
+
+/// The record that `document` holds, if there is one.
+pub(crate) fn decode<T: Record>(
+    document: Option<Document>,
+) -> Result<Option<Stored<T>>, StoreError> {
+    Ok(document.as_ref().map(Stored::decode).transpose()?)
 }
 
 /// Why records could not be read or written.

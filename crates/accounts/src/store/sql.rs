@@ -58,6 +58,14 @@ impl Store for SqlStore {
         find(&mut self.db.read().await?, tenant, kind, key).await
     }
 
+    async fn get_each(
+        &self,
+        tenant: &Tenant,
+        names: &[(&str, &str)],
+    ) -> Result<Vec<Option<Document>>, DbError> {
+        find_each(&self.db, tenant, names).await
+    }
+
     async fn list(
         &self,
         tenant: &Tenant,
@@ -144,6 +152,19 @@ async fn find<T: From<FullDocument>>(
         key.as_bytes()
     );
     tx.optional(query).await?.map(DocumentRow::parse).transpose()
+}
+
+/// Reads the documents with these kinds and keys, in one transaction.
+async fn find_each<T: From<FullDocument>, S: AsRef<str>>(
+    db: &Database,
+    tenant: &Tenant,
+    names: &[(S, S)],
+) -> Result<Vec<Option<T>>, DbError> {
+    let (mut tx, mut found) = (db.read().await?, Vec::with_capacity(names.len()));
+    for (kind, key) in names {
+        found.push(find(&mut tx, tenant, kind.as_ref(), key.as_ref()).await?);
+    }
+    Ok(found)
 }
 
 async fn apply(tx: &mut WriteTx, write: Write) -> Result<(), CommitError> {
@@ -234,11 +255,7 @@ impl Verbatim for SqlStore {
         tenant: &Tenant,
         names: &[(String, String)],
     ) -> Result<Vec<Option<FullDocument>>, DbError> {
-        let (mut tx, mut found) = (self.db.read().await?, Vec::new());
-        for (kind, key) in names {
-            found.push(find(&mut tx, tenant, kind, key).await?);
-        }
-        Ok(found)
+        find_each(&self.db, tenant, names).await
     }
 
     /// Reads one kind at a time, since PostgreSQL's index sorts kinds by locale and not by bytes.

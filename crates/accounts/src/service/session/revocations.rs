@@ -108,7 +108,7 @@ impl Revocations {
         let doubted_at = self.feeds.read().get(tenant).and_then(|it| Some(it.doubts.get(id)?.seq));
         let Some(seq) = doubted_at else { return Ok(Some(principal.role)) };
         let records = self.state.records(tenant.clone());
-        let live = Live::load(&records, *session, self.state.clock.now()).await?;
+        let live = Live::of(principal, &records, self.state.clock.now()).await?;
         let role = live.map(|live| live.account.user.role);
         let mut feeds = self.feeds.write();
         let doubt = feeds.get_mut(tenant).and_then(|feed| feed.doubts.get_mut(id));

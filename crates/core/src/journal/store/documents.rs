@@ -34,6 +34,20 @@ pub trait Store: Send + Sync + 'static {
         key: &str,
     ) -> Result<Option<Document>, DbError>;
 
+    /// The document for each kind and key in `names`, in that order. A store should replace this
+    /// if it can read several at less cost than one by one.
+    async fn get_each(
+        &self,
+        tenant: &Tenant,
+        names: &[(&str, &str)],
+    ) -> Result<Vec<Option<Document>>, DbError> {
+        let mut found = Vec::with_capacity(names.len());
+        for (kind, key) in names {
+            found.push(self.get(tenant, kind, key).await?);
+        }
+        Ok(found)
+    }
+
     /// The documents of one kind that lie in `range`, in the order of their keys' bytes.
     async fn list(
         &self,
