@@ -118,3 +118,25 @@ test("a second tab takes the live updates, and the first can take them back", as
   await expect(second.locator("#connection")).toContainText("moved to another tab");
   await expect(page.locator("#connection")).toBeHidden();
 });
+
+test("a backup that is sent before the script has loaded is kept", async ({
+  newcomer,
+  elsewhere,
+}) => {
+  const backup = await newcomer.order("nadia");
+  const { page } = elsewhere;
+  let release = () => {};
+  const released = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  await page.route(/funnel.*\.js/, (route) => released.then(() => route.continue()));
+  await page.goto("/resume", { waitUntil: "commit" });
+  await elsewhere.chooseFile(backup);
+  await page.getByRole("button", { name: "Continue", exact: true }).click({ noWaitAfter: true });
+
+  release();
+
+  await elsewhere.sees("holds all the keys");
+  await elsewhere.press("Continue");
+  await elsewhere.isAt("/payment");
+});

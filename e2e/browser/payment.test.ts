@@ -142,3 +142,25 @@ test("with one rail there is no choice, and a pause is explained", async ({ newc
   await newcomer.instructions();
   await expect(page.locator("#change-rail")).toBeHidden();
 });
+
+test("the instructions do not appear until the page has stopped moving", async ({ newcomer }) => {
+  const { page } = newcomer;
+  const isStreamed = new Promise((resolve) => {
+    page.on("websocket", (socket) => {
+      socket.on("framereceived", ({ payload }) => payload.includes('"memo"') && resolve(true));
+    });
+  });
+  await newcomer.reserve("nadia");
+  let wereShownEarly = true;
+  await page.route("/api/orders/current/rail?*", async (route) => {
+    const response = await route.fetch();
+    await isStreamed;
+    wereShownEarly = await page.locator("#instructions").isVisible();
+    await route.fulfill({ response });
+  });
+
+  await newcomer.choose("BLURT");
+
+  await expect(newcomer.heading).toBeFocused();
+  expect(wereShownEarly).toBe(false);
+});

@@ -21,13 +21,16 @@ export class Newcomer {
     return this.page.getByLabel("Or paste the whole backup");
   }
 
-  press(name: string): Promise<void> {
-    return this.page.getByRole("button", { name, exact: true }).click();
+  async press(name: string): Promise<void> {
+    const button = this.page.getByRole("button", { name, exact: true });
+    // A button does nothing until its page's scripts have run.
+    await button.waitFor();
+    await this.page.waitForLoadState();
+    await button.click();
   }
 
   async follow(name: string): Promise<void> {
     await this.page.getByRole("main").getByRole("link", { name }).click();
-    // A form that is sent before its script has loaded only reloads the page.
     await this.page.waitForLoadState();
   }
 

@@ -28,6 +28,7 @@ export function paymentPage(): void {
   let due: Transfer | null = null;
   let failure: string | null = null;
   let isChanging = false;
+  let isQuoting = false;
   let isCheckoutClosed = false;
   let isPayingAnyway = false;
   const frame = new OrderFrame(first, update);
@@ -47,6 +48,9 @@ export function paymentPage(): void {
   }
 
   function render(): void {
+    // The stream may bring the quote before the reply does. If the page showed it then, the reply
+    // would scroll the page away under the buyer's finger.
+    if (isQuoting) return;
     const secondsLeft = order && secondsUntil(order.expiresAt);
     let state: PaymentState = order ? paymentState(order, secondsLeft, cameBack()) : goneState();
     const isBill = order?.status === "awaiting_payment" && !isPayingAnyway;
@@ -105,12 +109,15 @@ export function paymentPage(): void {
   }
 
   async function choose(rail: Rail): Promise<string | null> {
+    isQuoting = true;
     try {
       await takeRail(rail);
     } catch (error) {
       if (!failedWith(error, "rail_unavailable")) return explain(error);
       isCheckoutClosed = !isChain(rail) && order?.canRenew === true;
       return t(isCheckoutClosed ? "chooser.closed" : "chooser.refused");
+    } finally {
+      isQuoting = false;
     }
     history.replaceState(null, "", pageOf(first));
     setChanging(false);
