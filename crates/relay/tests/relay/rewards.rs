@@ -25,19 +25,20 @@ impl Site {
         keys
     }
 
+    async fn rewards_ordered(&self) -> usize {
+        let mut tx = self.running().context().db.read().await.unwrap();
+        tx.one(sql!("SELECT COUNT(*) FROM join_rewards")).await.unwrap()
+    }
+
     async fn orders_rewards(&self, count: usize) {
-        until("Join to have the rewards", async || {
-            let mut tx = self.running().context().db.read().await.unwrap();
-            tx.one::<usize>(sql!("SELECT COUNT(*) FROM join_rewards")).await.unwrap() >= count
-        })
-        .await;
+        until("Join to have the rewards", async || self.rewards_ordered().await >= count).await;
     }
 
     async fn pays(&self, count: usize) {
         self.orders_rewards(count).await;
         // Join signs no reward in the first 90 s after a start.
-        self.skip(Duration::from_secs(100));
-        until("the rewards on the chain", async || self.rewards().len() >= count).await;
+        let are_paid = async || self.rewards().len() >= count;
+        self.skip_until(Duration::from_secs(100), "the rewards on the chain", are_paid).await;
     }
 
     async fn turn_rewards_on(&mut self, budget: &str) {
@@ -112,12 +113,13 @@ async fn a_refill_that_the_funds_do_not_cover_is_soon_tried_again() {
     site.settle().await;
     site.skip(Duration::from_hours(6));
     let alerts = &site.running().context().alerts;
-    until("the alert", async || alerts.recent().iter().any(|it| it.message.contains("a reward")))
-        .await;
+    let has_alerted = async || alerts.recent().iter().any(|it| it.message.contains("a reward"));
+    site.skip_until(Duration::from_mins(5), "the alert", has_alerted).await;
 
     devnet.transfer("bob", "join", nearly_all, "top-up").unwrap();
     site.settle().await;
-    site.skip(Duration::from_mins(5));
+    let is_ordered = async || site.rewards_ordered().await == 1;
+    site.skip_until(Duration::from_mins(5), "the refill", is_ordered).await;
     site.pays(1).await;
 }
 

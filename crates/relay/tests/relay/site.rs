@@ -129,6 +129,24 @@ impl Site {
         self.chain.devnet.finalize(self.chain.time());
     }
 
+    /// Skips `time` again and again, at most ten times, until a condition holds. One skip is not
+    /// enough: a worker that wakes before it has seen the new blocks finds the chain stale, and
+    /// waits anew.
+    pub(crate) async fn skip_until(
+        &self,
+        time: Duration,
+        what: &str,
+        holds: impl AsyncFn() -> bool,
+    ) {
+        for _ in 0..10 {
+            self.skip(time);
+            if timeout(PATIENCE / 10, until(what, &holds)).await.is_ok() {
+                return;
+            }
+        }
+        panic!("waited in vain for {what}");
+    }
+
     /// Waits until Market has stored all that was sent.
     pub(crate) async fn settle(&self) {
         let block = u64::from(self.chain.devnet.head().number) + 1;
