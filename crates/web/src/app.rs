@@ -27,7 +27,7 @@ pub use self::manifest::{Component, ComponentState, Manifest};
 pub use self::parts::{BlockList, Contents, Guards, Offer, Parts, SellingApp};
 pub use self::parts::{for_every_tenant, job_name};
 pub use self::probe::{Gauge, Health, Probe, Reading};
-use crate::{Check, Fatal};
+use crate::{Check, Fatal, People};
 
 /// A part of a service that `APPS` can turn on. One that is off is never configured or started.
 #[async_trait]
@@ -120,6 +120,8 @@ pub struct Context {
     pub brand: Arc<Brand>,
     /// What each tenant other than the default one wears in its place.
     pub tenant_brands: TenantBrands,
+    /// Users' names and addresses.
+    pub people: People,
     pub(crate) databases: Arc<[(&'static str, Database)]>,
     pub(crate) journals: Arc<[(&'static str, Arc<dyn Journal>)]>,
     pub(crate) document_stores: Option<Arc<OpenStores>>,
@@ -141,6 +143,7 @@ impl Context {
             environment: Environment::default(),
             brand: Arc::new(Brand::named("localhost")),
             tenant_brands: TenantBrands::default(),
+            people: People::default(),
             databases: Arc::new([(SHARED_DATABASE, db.clone())]),
             journals: Arc::new([(SHARED_DATABASE, Arc::new(db.clone()) as Arc<dyn Journal>)]),
             document_stores: None,

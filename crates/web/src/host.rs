@@ -40,6 +40,7 @@ pub use settings::{HTTP_KEYS, HttpConfig};
 
 pub use crate::app::{Contents, Guards, Probe, SellingApp, for_every_tenant, job_name};
 use crate::console::Section;
+pub use crate::page::offer_layout;
 pub use crate::request::transaction::MIGRATIONS;
 use crate::{Command, Context, Manifest, Route};
 
@@ -49,6 +50,13 @@ pub fn console(context: &Context, sections: Vec<Section>, guards: &Guards) -> Ve
     authenticator
         .map(|it| crate::console::mount(&context.brand, context.environment, sections, it))
         .unwrap_or_default()
+}
+
+/// Lets `context` find the users of the app that signs people in.
+pub fn share_people(context: &Context, guards: &Guards) {
+    if let Some(authenticator) = guards.authenticators.first() {
+        context.people.ask(authenticator.clone());
+    }
 }
 
 /// Tells `context` of the stores that the kernel has opened for an app's documents.

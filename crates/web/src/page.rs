@@ -7,10 +7,16 @@ mod asset;
 mod compress;
 mod defaults;
 mod disk;
+mod head;
+pub mod languages;
+mod layout;
+mod sitemap;
 
 use std::sync::Arc;
 
 use askama::Template;
+use axum::body::{Bytes, HttpBody, to_bytes};
+use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 
@@ -18,6 +24,9 @@ pub use self::asset::Asset;
 pub(crate) use self::asset::{Precompressed, content_type};
 pub(crate) use self::defaults::{Pages, file};
 pub use self::disk::DiskFile;
+pub use self::head::{DerivedHead, Head};
+pub use self::layout::{Inset, Layout, offer_layout};
+use crate::request::extract::has_media_type;
 use crate::route::Listing;
 use crate::{Cache, Error, Fatal, Gate, Route};
 
@@ -33,8 +42,15 @@ impl<T: Template> IntoResponse for Page<T> {
 }
 
 /// A page that is the same for everyone. It is rendered and compressed once, when its app starts.
+/// One with a [`DerivedHead`] is rendered once too, but is completed and compressed for each request.
 #[derive(Clone, Debug)]
-pub struct StaticPage(Arc<Precompressed>);
+pub struct StaticPage(Rendered);
+
+#[derive(Clone, Debug)]
+enum Rendered {
+    Whole(Arc<Precompressed>),
+    WithoutHead(Bytes),
+}
 
 impl StaticPage {
     /// Renders and compresses `template`.
@@ -45,13 +61,20 @@ impl StaticPage {
         let name = std::any::type_name::<T>();
         let failed = |why| Fatal::startup(format!("cannot render the page {name}: {why}"));
         let html = template.render().map_err(failed)?;
-        Ok(Self(Arc::new(Precompressed::compress(content_type("html"), html))))
+        Ok(Self(if html.contains(DerivedHead::MARK) {
+            Rendered::WithoutHead(html.into())
+        } else {
+            Rendered::Whole(Arc::new(Precompressed::compress(content_type("html"), html)))
+        }))
     }
 
     /// The response to a request with these headers. Use it in a handler that has other work to do
     /// first.
     pub fn serve(&self, request: &HeaderMap) -> Response {
-        self.0.serve(request)
+        match &self.0 {
+            Rendered::Whole(page) => page.serve(request),
+            Rendered::WithoutHead(html) => Html(html.clone()).into_response(),
+        }
     }
 }
 
@@ -78,9 +101,29 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     }
 
     /// Lets search engines index this page, and lists it in `sitemap.xml` and `llms.txt`. Every
-    /// other page is `noindex`. The start stops unless it is an open GET page of the website.
+    /// other page is `noindex`. The title and summary also go in its [`DerivedHead`]. The start stops
+    /// unless it is a GET page of the website, behind `Gate::Open`, `Form` or `MaybeSignedIn`.
     pub fn public(mut self, title: impl Into<String>, summary: impl Into<String>) -> Self {
         self.declaration.listing = Some(Listing { title: title.into(), summary: summary.into() });
         self
     }
+}
+
+/// Whether `response` is a page that can be [rewritten](rewrite).
+pub(crate) fn is_html(response: &Response) -> bool {
+    let headers = response.headers();
+    has_media_type(headers, "text/html")
+        && !headers.contains_key(CONTENT_ENCODING)
+        && response.body().size_hint().exact().is_some()
+}
+
+pub(crate) async fn rewrite(
+    response: Response,
+    change: impl FnOnce(&str) -> String,
+) -> Result<Response, Error> {
+    let (mut head, body) = response.into_parts();
+    let body = to_bytes(body, usize::MAX).await.map_err(Error::internal)?;
+    head.headers.remove(CONTENT_LENGTH);
+    let changed = str::from_utf8(&body).map(change).map_or(body.clone(), Into::into);
+    Ok(Response::from_parts(head, changed.into()))
 }

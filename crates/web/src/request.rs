@@ -5,6 +5,7 @@ pub(crate) mod cookie;
 pub(crate) mod csrf;
 pub(crate) mod extract;
 pub mod permission;
+pub(crate) mod person;
 pub(crate) mod socket;
 pub(crate) mod tenant;
 pub(crate) mod transaction;

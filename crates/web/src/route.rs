@@ -63,11 +63,16 @@ pub struct Declaration {
     pub(crate) is_not_found_page: bool,
     pub(crate) is_fallback: bool,
     pub(crate) is_closed: bool,
+    pub(crate) is_preloaded: bool,
     pub(crate) listing: Option<Listing>,
     pub(crate) schemas: Schemas,
 }
 
 pub(crate) type Handle<S> = Arc<dyn Fn(Request, S) -> BoxFuture<'static, Response> + Send + Sync>;
+
+/// Gives the values of a page's parameters, for the sitemap.
+pub(crate) type ListValues<S> =
+    Arc<dyn Fn(S) -> BoxFuture<'static, Result<Vec<String>, Error>> + Send + Sync>;
 
 /// A method, a path, a [`Gate`], limits, and a handler that takes `State<S>`. A wrong declaration,
 /// such as a path that is declared twice, stops the start.
@@ -79,6 +84,7 @@ pub(crate) type Handle<S> = Arc<dyn Fn(Request, S) -> BoxFuture<'static, Respons
 pub struct Route<S = ()> {
     pub(crate) declaration: Declaration,
     pub(crate) endpoint: Handle<S>,
+    pub(crate) list_values: Option<ListValues<S>>,
 }
 
 impl<S: Clone + Send + Sync + 'static> Route<S> {
@@ -109,6 +115,7 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             is_not_found_page: false,
             is_fallback: false,
             is_closed: false,
+            is_preloaded: false,
             is_probe: false,
             serves_tenants: false,
             listing: None,
@@ -116,7 +123,7 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         };
         let describe = handler.describer();
         let endpoint = move |request, state| handler.clone().handle(request, state);
-        describe(Self { declaration, endpoint: Arc::new(endpoint) })
+        describe(Self { declaration, endpoint: Arc::new(endpoint), list_values: None })
     }
 
     /// A GET, which also answers HEAD.
@@ -295,9 +302,13 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     }
 
     pub(crate) fn with_state(self, state: S) -> Route {
-        let Self { declaration, endpoint } = self;
+        let Self { declaration, endpoint, list_values } = self;
         Route {
             declaration,
+            list_values: list_values.map(|list| {
+                let state = state.clone();
+                Arc::new(move |()| list(state.clone())) as ListValues<()>
+            }),
             endpoint: Arc::new(move |request, ()| endpoint(request, state.clone())),
         }
     }
@@ -386,7 +397,7 @@ pub enum Cors {
     Only(Vec<String>),
 }
 
-/// How a public page is listed in `llms.txt`.
+/// How a public page is described, in its head and in `llms.txt`.
 #[derive(Clone, Debug)]
 pub(crate) struct Listing {
     pub(crate) title: String,

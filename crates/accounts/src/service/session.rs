@@ -12,7 +12,7 @@ use gangway_core::{Id, Tenant, Timestamp, async_trait};
 use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::header::{COOKIE, USER_AGENT};
 use gangway_web::axum::http::request::Parts;
-use gangway_web::{Authenticator, Credentials, Error, Gate, HostOwner, Principal, masked};
+use gangway_web::{Authenticator, Credentials, Error, Gate, HostOwner, Person, Principal, masked};
 use parking_lot::RwLock;
 use sha2::{Digest, Sha256};
 
@@ -274,6 +274,13 @@ impl Authenticator for Sessions {
     async fn name_of(&self, principal: &Principal) -> Result<Option<String>, Error> {
         let records = self.state.records(principal.tenant.clone());
         Ok(records.get::<User>(&principal.id.to_string()).await?.map(|user| user.email.to_string()))
+    }
+
+    async fn person(&self, tenant: &Tenant, id: Id) -> Result<Option<Person>, Error> {
+        let user = self.state.records(tenant.clone()).get::<User>(&id.to_string()).await?;
+        Ok(user.filter(|user| user.status != Status::Deleted).map(|user| {
+            Person::new(id, user.name.as_ref().map(ToString::to_string), user.email.address())
+        }))
     }
 
     fn sign_in_url(&self) -> Option<&str> {

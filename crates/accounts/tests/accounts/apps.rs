@@ -17,7 +17,7 @@ use gangway_web::{App, Context, Error, Fatal, Gate, HostTenant, Json, Parts, Rol
 use serde_json::json;
 
 use crate::browser::Browser;
-use crate::site::Site;
+use crate::site::{Site, text};
 
 const WORKER_TOKEN: &str = "a token with which the test steps workers";
 
@@ -126,6 +126,23 @@ async fn an_erasure_in_a_store_of_its_own_reaches_the_apps_too() {
     browser.call("DELETE", &format!("/v1/admin/users/{bo}"), json!({})).await.ok();
     assert_eq!(work(&site, "notes.erasures.accounts").await, 200);
     assert_eq!(browser.get("/authors").await.json(), json!([root]));
+}
+
+#[tokio::test]
+async fn an_app_gets_the_name_and_address_of_a_user_until_the_account_is_closed() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    assert_eq!(site.browser().get("/greeting").await.body, "Hello, stranger");
+    let mut bo = site.customer("bo@example.com").await;
+    assert_eq!(bo.get("/greeting").await.body, "Hello, bo@example.com at bo@example.com");
+    bo.submit("/account/profile", &[("name", "Bo Lee")]).await;
+    assert_eq!(bo.get("/greeting").await.body, "Hello, Bo Lee at bo@example.com");
+
+    let id = text(&bo.get("/me").await.ok()["id"]).parse().unwrap();
+    let people = &site.running.context().people;
+    assert_eq!(people.find(id).await.unwrap().unwrap().name.unwrap(), "Bo Lee");
+    assert!(people.find_in(&"acme".parse().unwrap(), id).await.unwrap().is_none());
+    site.close_account(&mut bo).await;
+    assert!(people.find(id).await.unwrap().is_none());
 }
 
 test_on_both_databases! {

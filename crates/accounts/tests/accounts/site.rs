@@ -15,7 +15,7 @@ use gangway_core::{ManualClock, Tenant, async_trait, sql};
 use gangway_kernel::{Kernel, Launch, Running};
 use gangway_web::axum::response::{Html, Redirect, Sse, sse};
 use gangway_web::{App, Context, CsrfToken, Error, Fatal, Form, Gate, Parts, Permission};
-use gangway_web::{Principal, Role, Route, State};
+use gangway_web::{Person, Principal, Role, Route, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -33,7 +33,8 @@ pub(crate) struct Site {
 }
 
 /// Stands for any other app: `/me` is for those who are signed in, `/stock` for staff, and `/till`
-/// for those who have just proven who they are. `/notes` is a form, and `/feed` never ends.
+/// for those who have just proven who they are. `/notes` is a form, `/feed` never ends, and
+/// `/greeting` names its visitor.
 struct Shop;
 
 #[async_trait]
@@ -56,7 +57,12 @@ impl App for Shop {
         let till = Route::get("/till", Gate::Permission(refund), async || "The till").page();
         let silence = async || Sse::new(stream::pending::<Result<sse::Event, Infallible>>());
         let feed = Route::get("/feed", Gate::SignedIn, silence).stream(100);
-        let routes = routes.map(Route::envelope).into_iter().chain([till, feed]);
+        let greet = async |who: Option<Person>| match who {
+            Some(who) => format!("Hello, {who} at {}", who.email),
+            None => "Hello, stranger".to_owned(),
+        };
+        let greeting = Route::get("/greeting", Gate::MaybeSignedIn, greet).page();
+        let routes = routes.map(Route::envelope).into_iter().chain([till, feed, greeting]);
         let notes = [
             Route::get("/notes", Gate::SignedIn, note_form).page(),
             Route::post("/notes", Gate::SignedIn, save_note).page(),

@@ -10,7 +10,6 @@ pub(crate) mod wallet_nodes;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use askama::Template;
 use gangway_core::brand::Brand;
@@ -18,14 +17,14 @@ use gangway_core::config::Config;
 use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::{HeaderMap, HeaderValue, header, request};
 use gangway_web::axum::response::Redirect;
+use gangway_web::languages::{Catalogue, Language, MissingMessage, Tag, choose};
 use gangway_web::{
-    Asset, Cache, ClientAddress, Cookies, Error, Fatal, Gate, IntoResponse, Page, Parts, Query,
-    Response, Route, State, StaticPage, StatusCode, asset,
+    Asset, Cache, ClientAddress, Error, Fatal, Gate, IntoResponse, Page, Parts, Query, Response,
+    Route, State, StaticPage, StatusCode, asset,
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use self::languages::{Catalogue, Language, MissingMessage, Tag};
 use self::links::Links;
 use self::wallet_nodes::WalletNodes;
 use super::visitor::{Arrival, HeldOrders, WebState};
@@ -65,7 +64,6 @@ const LATER_MESSAGES: [&str; 10] = [
 ];
 
 const LANGUAGE_COOKIE: &str = "join-language";
-const LANGUAGE_LIFETIME: Duration = Duration::from_hours(365 * 24);
 
 pub(crate) struct FunnelSettings {
     support_contact: Option<String>,
@@ -79,7 +77,7 @@ impl FunnelSettings {
         Self {
             support_contact: SUPPORT_CONTACT.read(config),
             wallet_nodes: WalletNodes::read(config),
-            languages: languages::read(config),
+            languages: languages::SOURCES.read(config),
             links: Links::read(config),
         }
     }
@@ -181,8 +179,7 @@ fn message_script(name: &str, tag: &Tag, catalogue: &Catalogue) -> Route<Arc<Fun
     Route::generated_asset(&format!("{name}.{}", tag.as_str()), "js", script)
 }
 
-/// The frame in the visitor's language. That is the one which `?lang=` names, or named earlier, or
-/// else the one which their browser asks for.
+/// The frame in the visitor's language.
 struct Frame(Arc<FunnelFrame>);
 
 impl FromRequestParts<Arc<Funnel>> for Frame {
@@ -192,20 +189,8 @@ impl FromRequestParts<Arc<Funnel>> for Frame {
         request: &mut request::Parts,
         funnel: &Arc<Funnel>,
     ) -> Result<Self, Error> {
-        let cookies = Cookies::from_request_parts(request, funnel).await?;
-        let offered = &funnel.languages;
-        let find = |tag: &str| tag.parse::<Tag>().ok()?.best_in(offered);
-        let query = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
-        let chosen = query.filter(|(name, _)| name == "lang").find_map(|(_, tag)| find(&tag));
-        if let Some(place) = chosen {
-            let expires = funnel.web.join.clock.after(LANGUAGE_LIFETIME);
-            cookies.set(LANGUAGE_COOKIE, offered[place].as_str(), expires)?;
-        }
-        let accepted = request.headers.get(header::ACCEPT_LANGUAGE).and_then(|it| it.to_str().ok());
-        let place = chosen
-            .or_else(|| find(cookies.get(LANGUAGE_COOKIE)?))
-            .or_else(|| languages::negotiate(accepted?, offered));
-        Ok(Self(funnel.frames[place.unwrap_or(0)].clone()))
+        let place = choose(request, &funnel.languages, LANGUAGE_COOKIE, &funnel.web.join.clock)?;
+        Ok(Self(funnel.frames[place].clone()))
     }
 }
 

@@ -358,7 +358,9 @@ impl Plan {
             components.push(itself.detail(ROUTES, summary.routes));
             components.extend(summary.components);
         }
-        let Contents { mut routes, guards, jobs, sections, .. } = all.contents;
+        let Contents { routes, guards, jobs, sections, layouts, .. } = all.contents;
+        host::share_people(shared, &guards);
+        let mut routes = host::offer_layout(routes, layouts)?;
         routes.extend(host::console(shared, sections, &guards));
 
         let (stop, (address, port)) = (CancellationToken::new(), http.listen_on());

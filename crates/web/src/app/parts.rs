@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use askama::Template;
 use futures_util::FutureExt;
 use gangway_core::db::Database;
 use gangway_core::ledger::{Eraser, Erasures, Projection, Projector};
@@ -14,7 +15,7 @@ use parking_lot::RwLock;
 
 use super::probe::Probe;
 use crate::console::Section;
-use crate::{Authenticator, Component, Context, Reading, Route, Verifier};
+use crate::{Authenticator, Component, Context, Inset, Layout, Reading, Route, Verifier};
 
 /// The routes, jobs and other parts that [`App::start`](crate::App::start) returns.
 #[derive(Default)]
@@ -51,6 +52,30 @@ impl Parts {
     /// Adds to the operator's console, if some app has an authenticator.
     pub fn console(mut self, section: Section) -> Self {
         self.0.sections.push(section);
+        self
+    }
+
+    /// Puts the sign-in and account pages inside the template that `frame` returns, on the default
+    /// tenant's website. They stay [closed](Route::closed), so a browser loads none of the layout's
+    /// scripts, styles, fonts or images from other origins there. The start fails if two apps set one.
+    ///
+    /// ```
+    /// use gangway_web::{Inset, Parts};
+    ///
+    /// #[derive(askama::Template)]
+    /// #[template(ext = "html", source = r#"<html lang="{{ page.language }}">
+    ///     <title>{{ page.title }}</title>{{ page.head }}<main>{{ page.content }}</main>"#)]
+    /// struct Framed {
+    ///     page: Inset,
+    /// }
+    ///
+    /// let parts = Parts::new().layout(|page| Framed { page });
+    /// ```
+    pub fn layout<T: Template>(
+        mut self,
+        frame: impl Fn(Inset) -> T + Send + Sync + 'static,
+    ) -> Self {
+        self.0.layouts.push(Layout::new(frame));
         self
     }
 
@@ -184,6 +209,7 @@ pub struct Contents {
     pub handlers: Vec<(&'static str, Arc<dyn Handler>)>,
     pub chores: Vec<Job>,
     pub probes: Vec<Probe>,
+    pub layouts: Vec<Layout>,
 }
 
 impl Contents {
@@ -199,6 +225,7 @@ impl Contents {
             handlers,
             chores,
             probes,
+            layouts,
         } = parts.0;
         self.routes.extend(routes);
         self.guards.authenticators.extend(guards.authenticators);
@@ -210,6 +237,7 @@ impl Contents {
         self.handlers.extend(handlers);
         self.chores.extend(chores);
         self.probes.extend(probes);
+        self.layouts.extend(layouts);
     }
 }
 

@@ -41,7 +41,7 @@ pub(super) struct Endpoint {
 
 impl Endpoint {
     pub(super) fn new(
-        Route { declaration, endpoint }: Route,
+        Route { declaration, endpoint, .. }: Route,
         limiter: Option<(RateLimit, Arc<Limiter>)>,
         budget: Option<Arc<Budget<IpAddr>>>,
     ) -> Self {

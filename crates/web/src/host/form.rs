@@ -14,8 +14,7 @@ mod refill;
 
 use std::sync::Arc;
 
-use axum::body::to_bytes;
-use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, COOKIE};
+use axum::http::header::COOKIE;
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
@@ -30,6 +29,7 @@ pub(super) use self::draft::WaitingDraft;
 use self::once::{ALREADY_SENT, Submission};
 use self::refill::Typed;
 use super::call::{Call, in_time};
+use crate::page::{is_html, rewrite};
 use crate::request::auth::detour;
 use crate::request::csrf::{self, Stamp, Tokens};
 use crate::request::extract::{FORM, has_media_type};
@@ -159,22 +159,6 @@ impl<'a> SentForm<'a> {
 
 fn is_refusal(response: &Response) -> bool {
     response.status() >= StatusCode::BAD_REQUEST || response.extensions().get::<Refused>().is_some()
-}
-
-fn is_html(response: &Response) -> bool {
-    let headers = response.headers();
-    has_media_type(headers, "text/html") && !headers.contains_key(CONTENT_ENCODING)
-}
-
-async fn rewrite(
-    response: Response,
-    change: impl FnOnce(&str) -> String,
-) -> Result<Response, Error> {
-    let (mut head, body) = response.into_parts();
-    let body = to_bytes(body, usize::MAX).await.map_err(Error::internal)?;
-    head.headers.remove(CONTENT_LENGTH);
-    let changed = str::from_utf8(&body).map(change).map_or(body.clone(), Into::into);
-    Ok(Response::from_parts(head, changed.into()))
 }
 
 /// The id and the key of a row, both made from a secret that only one browser has. The rows hold

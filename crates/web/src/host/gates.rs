@@ -113,6 +113,7 @@ impl GateCheck<'_> {
             };
             (user, session) = principal.as_ref().map(|who| (who.id, who.session)).unzip();
             head.extensions.insert::<Option<Principal>>(principal);
+            head.extensions.insert(authenticator.clone());
         }
         let key =
             server.config.cookie_key.clone().ok_or_else(|| Error::internal("no cookie key"))?;

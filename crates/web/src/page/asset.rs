@@ -116,6 +116,13 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         Self::get(path, Gate::Open, serve).file().every_service()
     }
 
+    /// Has each page with a [`DerivedHead`](crate::DerivedHead) [preload](crate::Head::preload) this
+    /// asset. It suits a font or a picture that every page shows.
+    pub fn preloaded(mut self) -> Self {
+        self.declaration.is_preloaded = true;
+        self
+    }
+
     /// Serves a file that the app has made at its start, at a hashed URL, which is the path of the
     /// route's [declaration](Self::declaration). It is compressed when it is first requested.
     pub fn generated_asset(stem: &str, extension: &str, bytes: impl Into<Bytes>) -> Self {
@@ -162,13 +169,16 @@ pub(crate) fn content_type(extension: &str) -> &'static str {
         "jpeg" | "jpg" => "image/jpeg",
         "js" | "mjs" => "text/javascript; charset=utf-8",
         "json" | "map" => "application/json",
+        "otf" => "font/otf",
         "pdf" => "application/pdf",
         "png" => "image/png",
         "svg" => "image/svg+xml",
+        "ttf" => "font/ttf",
         "txt" => "text/plain; charset=utf-8",
         "wasm" => "application/wasm",
         "webmanifest" => "application/manifest+json",
         "webp" => "image/webp",
+        "woff" => "font/woff",
         "woff2" => "font/woff2",
         "xml" => "application/xml",
         _ => "application/octet-stream",

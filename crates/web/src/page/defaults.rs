@@ -1,4 +1,4 @@
-//! What the kernel adds to the apps' pages: indexing headers, error pages, and the files that every
+//! What the kernel adds to the apps' pages: their heads, error pages, and the files that every
 //! site has. If an app declares one of those paths, its own route is used.
 //!
 //! `robots.txt`, `sitemap.xml` and `llms.txt` are built from the routes. They name only public
@@ -8,22 +8,20 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::Request;
-use axum::http::header::LINK;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use gangway_core::Id;
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Env, Environment, Secret, Service};
+use url::Url;
 
 use super::asset::{Precompressed, Reload, content_type};
-use super::{Page, StaticPage};
+use super::head::{NO_INDEX, ROBOTS, RouteHead};
+use super::{Page, StaticPage, sitemap};
 use crate::error::Details;
 use crate::route::Listing;
-use crate::{Cache, Declaration, Fatal, Gate, Kind, Route};
-
-const ROBOTS: &str = "x-robots-tag";
-const NO_INDEX: HeaderValue = HeaderValue::from_static("noindex, nofollow, noarchive");
+use crate::{Cache, Declaration, Fatal, Gate, Host, Kind, Route};
 
 /// The brand and environment, as pages need them.
 #[derive(Clone, Debug)]
@@ -52,16 +50,18 @@ impl Pages {
         mut routes: Vec<Route>,
         origin: &str,
     ) -> Result<Vec<Route>, Fatal> {
-        let declared: Vec<_> = routes.iter().map(|route| route.declaration.clone()).collect();
-        if let Some(route) = declared.iter().find(|it| it.listing.is_some() && !may_be_public(it)) {
-            let why = "cannot be public: only an open GET page of the website can";
-            return Err(Fatal::startup(format!("the route {} {why}", route.path)));
+        if let Some((route, why)) = routes.iter().find_map(|it| Some((it, listing_fault(it)?))) {
+            return Err(Fatal::startup(format!("the route {} {why}", route.declaration.path)));
         }
-        if declared.iter().any(|route| route.kind == Kind::Page) {
-            let is_free = |own: &Route| declared.iter().all(|it| it.path != own.declaration.path);
-            routes.extend(self.own_routes(&declared, origin)?.into_iter().filter(is_free));
+        if routes.iter().any(|route| route.declaration.kind == Kind::Page) {
+            let mut own = self.own_routes(&routes, origin)?;
+            own.retain(|own| routes.iter().all(|it| it.declaration.path != own.declaration.path));
+            routes.extend(own);
         }
-        Ok(routes.into_iter().map(|route| self.wrap(route, origin)).collect())
+        let origin = origin.parse().map_err(Fatal::startup)?;
+        let preloaded = routes.iter().map(Route::declaration).filter(|it| it.is_preloaded);
+        let preloads = preloaded.map(|it| it.path.clone()).collect();
+        Ok(routes.into_iter().map(|route| self.wrap(route, &origin, &preloads)).collect())
     }
 
     pub(crate) fn error_page(
@@ -79,16 +79,16 @@ impl Pages {
         ([(ROBOTS, NO_INDEX)], Page(notice)).into_response()
     }
 
-    fn own_routes(&self, declared: &[Declaration], origin: &str) -> Result<Vec<Route>, Fatal> {
+    fn own_routes(&self, declared: &[Route], origin: &str) -> Result<Vec<Route>, Fatal> {
         // A dev or stage site must not compete with the real one in search results.
         let listed = if self.environment == Environment::Prod { declared } else { &[] };
-        let urls = listed_pages(origin, listed).map(|(url, _)| url).collect();
-        let sitemap = Sitemap { urls }.render().map_err(Fatal::startup)?;
+        let entries = listed_pages(listed)
+            .map(|(route, _)| (route.declaration.path.clone(), route.list_values.clone()));
         let offline = StaticPage::new(&Notice::offline(&self.brand, &self.style_url))?;
         let text = |text| Precompressed::compress(content_type("txt"), text);
         Ok(vec![
             file("/robots.txt", text(robots(origin, listed))),
-            file("/sitemap.xml", Precompressed::compress(content_type("xml"), sitemap)),
+            sitemap::route(origin, entries.collect()),
             file("/llms.txt", text(llms(&self.brand, origin, listed))),
             file(&self.style_url, self.style.clone())
                 .cache(Cache::Immutable)
@@ -98,21 +98,28 @@ impl Pages {
         ])
     }
 
-    fn wrap(&self, mut route: Route, origin: &str) -> Route {
+    fn wrap(&self, mut route: Route, origin: &Url, preloads: &Arc<[String]>) -> Route {
         match route.declaration.kind {
             Kind::Asset if self.environment == Environment::Dev => {
                 route.with_extension(Reload).cache(Cache::Revalidate)
             }
             Kind::Page => {
-                let is_indexed =
-                    route.declaration.listing.is_some() && self.environment == Environment::Prod;
-                // A site's own page has another host, so its link stays relative.
-                let origin = if route.declaration.site.is_none() { origin } else { "" };
-                let origin = is_indexed.then(|| origin.to_owned());
+                let head = Arc::new(RouteHead {
+                    listing: route.declaration.listing.clone(),
+                    is_prod: self.environment == Environment::Prod,
+                    origin: origin.clone(),
+                    has_own_host: !is_on_main_site(&route.declaration),
+                    preloads: preloads.clone(),
+                });
                 let endpoint = route.endpoint;
                 route.endpoint = Arc::new(move |request: Request, ()| {
-                    let url = origin.as_ref().map(|it| format!("{it}{}", request.uri().path()));
-                    endpoint(request, ()).map(|response| tell_crawlers(response, url)).boxed()
+                    let (head, uri) = (head.clone(), request.uri().clone());
+                    let host = request.extensions().get::<Host>().cloned();
+                    let complete = async move |response| {
+                        let Some(host) = host else { return response };
+                        head.complete(response, &host, uri.path()).await.into_response()
+                    };
+                    endpoint(request, ()).then(complete).boxed()
                 });
                 route
             }
@@ -121,11 +128,19 @@ impl Pages {
     }
 }
 
-fn may_be_public(route: &Declaration) -> bool {
-    route.kind == Kind::Page
-        && route.method == Method::GET
-        && matches!(route.gate, Gate::Open)
-        && route.service.is_none_or(|service| service == Service::Website)
+fn listing_fault(route: &Route) -> Option<&'static str> {
+    let Declaration { kind, method, path, gate, service, listing, .. } = &route.declaration;
+    let may_be_public = *kind == Kind::Page
+        && method == Method::GET
+        && matches!(gate, Gate::Open | Gate::Form | Gate::MaybeSignedIn)
+        && service.is_none_or(|service| service == Service::Website);
+    if listing.is_some() && !may_be_public {
+        Some("cannot be public: only a GET page of the website that anyone may open can")
+    } else if route.list_values.is_some() && (listing.is_none() || !path.contains('{')) {
+        Some("cannot list values for the sitemap: only a public page with a parameter can")
+    } else {
+        None
+    }
 }
 
 pub(crate) fn file(path: &str, ready: Precompressed) -> Route {
@@ -134,50 +149,33 @@ pub(crate) fn file(path: &str, ready: Precompressed) -> Route {
         .file()
 }
 
-/// Marks a page as canonical or as `noindex`. Headers are used, so that no template can forget it.
-fn tell_crawlers(mut response: Response, canonical: Option<String>) -> Response {
-    let link = canonical.and_then(|url| format!("<{url}>; rel=\"canonical\"").try_into().ok());
-    match link.filter(|_| response.status() == StatusCode::OK) {
-        Some(link) => response.headers_mut().append(LINK, link),
-        None => response.headers_mut().append(ROBOTS, NO_INDEX),
-    };
-    response
-}
-
-#[derive(Template)]
-#[template(path = "sitemap.xml")]
-struct Sitemap {
-    urls: Vec<String>,
-}
-
 /// Other pages stay open to crawlers, which must fetch a page to see its `noindex`.
-fn robots(origin: &str, routes: &[Declaration]) -> String {
-    if routes.iter().any(|route| route.listing.is_some()) {
+fn robots(origin: &str, routes: &[Route]) -> String {
+    if routes.iter().any(|route| route.declaration.listing.is_some()) {
         format!("User-agent: *\nAllow: /\n\nSitemap: {origin}/sitemap.xml\n")
     } else {
         "User-agent: *\nDisallow: /\n".to_owned()
     }
 }
 
-fn llms(brand: &Brand, origin: &str, routes: &[Declaration]) -> String {
+/// Pages with a parameter are left out, because there may be very many.
+fn llms(brand: &Brand, origin: &str, routes: &[Route]) -> String {
     let tagline: String = brand.tagline.iter().map(|it| format!("\n> {}\n", inline(it))).collect();
-    let pages = listed_pages(origin, routes).map(|(url, Listing { title, summary })| {
-        format!("- [{}]({url}): {}\n", inline(title), inline(summary))
+    let fixed = listed_pages(routes).filter(|(route, _)| !route.declaration.path.contains('{'));
+    let pages = fixed.map(|(route, Listing { title, summary })| {
+        format!("- [{}]({origin}{}): {}\n", inline(title), route.declaration.path, inline(summary))
     });
     format!("# {}\n{tagline}\n## Pages\n\n{}", inline(&brand.name), pages.collect::<String>())
 }
 
-/// The public pages to list. A path with a parameter is left out, because only its app knows the
-/// values. So is a page of another site, which is on another host.
-fn listed_pages<'a>(
-    origin: &'a str,
-    routes: &'a [Declaration],
-) -> impl Iterator<Item = (String, &'a Listing)> {
-    let fixed = routes
-        .iter()
-        .filter(|route| !route.path.contains('{') && route.site.is_none_or(|site| site == "main"));
-    fixed
-        .filter_map(move |route| Some((format!("{origin}{}", route.path), route.listing.as_ref()?)))
+/// The public pages to list. A page of another site is left out, because it is on another host.
+fn listed_pages(routes: &[Route]) -> impl Iterator<Item = (&Route, &Listing)> {
+    let here = routes.iter().filter(|route| is_on_main_site(&route.declaration));
+    here.filter_map(|route| Some((route, route.declaration.listing.as_ref()?)))
+}
+
+fn is_on_main_site(route: &Declaration) -> bool {
+    route.site.is_none_or(|site| site == "main")
 }
 
 /// Escapes `text` into one line of Markdown that cannot start a link.

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use gangway_core::{Id, Tenant, async_trait};
 
 use super::extract::from_pipeline;
-use crate::{Cookies, Error, Host, HostOwner, Role};
+use crate::{Cookies, Error, Host, HostOwner, Person, Role};
 
 pub(crate) const STEP_UP_REQUIRED: &str = "step_up_required";
 
@@ -88,6 +88,11 @@ pub trait Authenticator: Send + Sync + 'static {
 
     /// What the console calls `principal`, such as their e-mail address.
     async fn name_of(&self, _principal: &Principal) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
+
+    /// The name and address of the user `id`, unless their account is closed or does not exist.
+    async fn person(&self, _tenant: &Tenant, _id: Id) -> Result<Option<Person>, Error> {
         Ok(None)
     }
 
