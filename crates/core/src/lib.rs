@@ -61,7 +61,7 @@ pub mod testing;
 
 pub use async_trait::async_trait;
 pub use base::check::{Check, Verdict};
-pub use base::clock::{Clock, ManualClock};
+pub use base::clock::{Clock, ManualClock, SkippingClock};
 pub use base::id::{Id, InvalidId};
 pub use base::random::Random;
 pub use base::tenant::{InvalidTenant, Tenant};

@@ -15,7 +15,9 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::alert::Alerts;
+use crate::Clock;
 use crate::base::backoff;
+use crate::base::clock::Timer;
 use crate::db::Database;
 use crate::lease::{Fence, LOOK_EVERY, Lease, RENEW_EVERY};
 
@@ -59,6 +61,8 @@ impl Wake {
 pub struct Job {
     step_loop: StepLoop,
     work: Work,
+    /// Made before the job runs, so that a skip of the clock waits for its first step.
+    timer: Timer,
 }
 
 /// What [`Job::drain`] did.
@@ -112,7 +116,14 @@ impl Job {
     }
 
     fn new(name: &'static str, work: Work) -> Self {
-        Self { step_loop: StepLoop { name, wake: Wake::new(), recovery: Arc::default() }, work }
+        let (wake, recovery, clock) = (Wake::new(), Arc::default(), Clock::system());
+        Self { timer: clock.timer(), step_loop: StepLoop { name, wake, recovery, clock }, work }
+    }
+
+    /// Shortens its waits by what `clock` [skips](crate::SkippingClock::skip).
+    pub fn on_clock(mut self, clock: &Clock) -> Self {
+        (self.timer, self.step_loop.clock) = (clock.timer(), clock.clone());
+        self
     }
 
     /// Lets `wake` cut this job's waits short.
@@ -164,14 +175,16 @@ impl Job {
     /// A failed step is retried after 1 s, doubling to 30 s. From the fifth failure in a row, the
     /// alert `WORKER-FAILING` is raised, and the next step that succeeds clears it.
     pub async fn run(self, alerts: Alerts, stop: CancellationToken) {
-        let Self { step_loop, work } = self;
+        let Self { step_loop, work, timer } = self;
         match work {
             Work::Local(mut lanes) => {
-                join_all(lanes.iter_mut().map(|lane| step_loop.drive(&mut **lane, &alerts, &stop)))
+                let timers = vec![timer; lanes.len()];
+                let lanes = lanes.iter_mut().zip(timers);
+                join_all(lanes.map(|(lane, it)| step_loop.drive(&mut **lane, it, &alerts, &stop)))
                     .await;
             }
             // This future is large, and would be copied onto the stack of each caller.
-            Work::Leased(leased) => Box::pin(leased.run(&step_loop, &alerts, &stop)).await,
+            Work::Leased(leased) => Box::pin(leased.run(&step_loop, timer, &alerts, &stop)).await,
         }
     }
 }
@@ -188,15 +201,22 @@ struct StepLoop {
     wake: Wake,
     /// Signals that the cause of a failed step may be gone.
     recovery: Arc<Notify>,
+    clock: Clock,
 }
 
 impl StepLoop {
-    async fn drive(&self, worker: &mut dyn Worker, alerts: &Alerts, stop: &CancellationToken) {
+    async fn drive(
+        &self,
+        worker: &mut dyn Worker,
+        mut timer: Timer,
+        alerts: &Alerts,
+        stop: &CancellationToken,
+    ) {
         let mut failures = 0;
         while !stop.is_cancelled() {
             // This step covers every wake so far, so a pending wake is consumed here.
             pin!(self.wake.0.notified()).enable();
-            let recovered = self.recovery.notified();
+            let (recovered, from_this_step) = (self.recovery.notified(), self.clock.timer());
             let outcome = tokio::select! {
                 outcome = worker.step() => outcome,
                 () = async { stop.cancelled().await; sleep(STEP_GRACE).await } => return,
@@ -206,8 +226,12 @@ impl StepLoop {
                 Err(_) => failures += 1,
             }
             let wait = outcome.unwrap_or_else(|error| self.failed(&error, failures, alerts));
+            // A worker with more to do has not caught up with the clock yet.
+            if !wait.is_zero() {
+                timer = from_this_step;
+            }
             tokio::select! {
-                () = sleep(wait) => {}
+                () = timer.sleep(wait) => {}
                 // Traffic must not turn a failing step into a busy loop.
                 () = self.wake.0.notified(), if failures == 0 => {}
                 () = recovered, if failures > 0 => {}
@@ -248,7 +272,13 @@ struct Leased {
 }
 
 impl Leased {
-    async fn run(self, step_loop: &StepLoop, alerts: &Alerts, stop: &CancellationToken) {
+    async fn run(
+        self,
+        step_loop: &StepLoop,
+        timer: Timer,
+        alerts: &Alerts,
+        stop: &CancellationToken,
+    ) {
         let Self { mut lease, worker, can_work } = self;
         let (sender, fence) = watch::channel(None);
         let failed_at = Arc::new(Mutex::new(None));
@@ -256,8 +286,8 @@ impl Leased {
         let can_work =
             || can_work() && failed_at.lock().is_none_or(|at| at.elapsed() > FAILURE_MEMORY);
         tokio::select! {
-            () = step_loop.drive(&mut worker, alerts, stop) => {}
-            () = renew(step_loop, &mut lease, sender, can_work, alerts) => {}
+            () = step_loop.drive(&mut worker, timer.clone(), alerts, stop) => {}
+            () = renew(step_loop, &mut lease, sender, can_work, Some(timer), alerts) => {}
         }
         if let Err(error) = lease.release().await {
             tracing::warn!(worker = step_loop.name, %error, "Could not release the lease, so it will expire by itself");
@@ -265,11 +295,13 @@ impl Leased {
     }
 }
 
+/// `until_first_try` keeps the clock from skipping before the worker can have its lease.
 async fn renew(
     step_loop: &StepLoop,
     lease: &mut Lease,
     fence: watch::Sender<Option<Fence>>,
     can_work: impl Fn() -> bool,
+    mut until_first_try: Option<Timer>,
     alerts: &Alerts,
 ) {
     let (mut failures, mut unable_since) = (0, None);
@@ -294,6 +326,7 @@ async fn renew(
                 step_loop.failed(&error.into(), failures, alerts);
             }
         }
+        drop(until_first_try.take());
         let is_held = fence.borrow().is_some();
         sleep(if is_held { RENEW_EVERY } else { LOOK_EVERY }).await;
     }

@@ -50,7 +50,8 @@ impl Launch {
         Self { env, clock: Clock::system(), random: Random::system(), listener: None }
     }
 
-    /// The clock for apps, cookies and leases. Waits and deadlines stay in real time.
+    /// The clock for apps, cookies and leases. Deadlines stay in real time. So do workers' waits,
+    /// unless it is a [`SkippingClock`](gangway_core::SkippingClock)'s.
     pub fn clock(self, clock: Clock) -> Self {
         Self { clock, ..self }
     }
@@ -123,11 +124,11 @@ async fn boot(
         open_files,
         "Listening"
     );
-    let Context { db, alerts, .. } = shared.clone();
+    let Context { db, alerts, clock, .. } = shared.clone();
     let (mut tasks, guard) = (JoinSet::new(), stop.clone().drop_guard());
     tasks.spawn(server.serve(listener));
     for job in jobs {
-        tasks.spawn(job.recovering_with(&db).run(alerts.clone(), stop.clone()));
+        tasks.spawn(job.on_clock(&clock).recovering_with(&db).run(alerts.clone(), stop.clone()));
     }
     tasks.spawn(async move { _ = stop.run_until_cancelled(db.listen()).await });
     let (public_origin, databases) = (origin.to_owned(), databases.clone());
