@@ -7,6 +7,7 @@ mod endpoint;
 mod form;
 mod gates;
 mod headers;
+pub mod html;
 mod isolated;
 mod limits;
 pub(crate) mod normalize;

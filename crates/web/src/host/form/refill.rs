@@ -1,11 +1,12 @@
-//! Puts what was typed back into a form on a rendered page. It reads our own apps' HTML, so it needs
-//! only to find tags and their attributes. Everything that it writes is escaped.
+//! Puts what was typed back into a form on a rendered page. Everything that it writes is escaped.
 
 use std::ops::Range;
 
 use askama::filters::{Html, escape};
 use serde::{Deserialize, Serialize};
 use url::Url;
+
+use crate::host::html::{Tag, tags, unescaped};
 
 /// The fields that a form sent, and the path that it sent them to.
 #[derive(Clone, Serialize, Deserialize)]
@@ -127,111 +128,9 @@ pub(super) fn with_notice(mut html: String, text: &str) -> String {
     html
 }
 
-struct Tag<'a> {
-    /// An end tag's starts with `/`.
-    name: &'a str,
-    attributes: Vec<Attribute<'a>>,
-    span: Range<usize>,
-    /// What lies between it and the next tag.
-    text: Range<usize>,
-}
-
-struct Attribute<'a> {
-    name: &'a str,
-    value: &'a str,
-    source: &'a str,
-}
-
-impl<'a> Tag<'a> {
-    /// Reads the tag whose `<` is at `start`. `None` if it never ends.
-    fn read(html: &'a str, start: usize) -> Option<Self> {
-        let ends_word = |c: char| c.is_whitespace() || c == '>';
-        let (name, mut rest) = html[start + 1..].split_at(html[start + 1..].find(ends_word)?);
-        let mut attributes = Vec::new();
-        loop {
-            let source = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '/');
-            if let Some(after) = source.strip_prefix('>') {
-                let end = html.len() - after.len();
-                let mut tag = Self { name, attributes, span: start..end, text: end..end };
-                let is_raw = ["script", "style", "textarea", "title"].iter().any(|it| tag.is(it));
-                let next = if is_raw { after.find(&format!("</{name}")) } else { after.find('<') };
-                tag.text.end += next.unwrap_or(after.len());
-                return Some(tag);
-            }
-            let (name, after) = source.split_at(source.find(|c| ends_word(c) || c == '=')?);
-            let value;
-            (value, rest) = match after.trim_start().strip_prefix('=').map(str::trim_start) {
-                Some(text) if text.starts_with(['"', '\'']) => text[1..].split_once(&text[..1])?,
-                Some(text) => text.split_at(text.find(ends_word)?),
-                None => ("", after),
-            };
-            attributes.push(Attribute {
-                name,
-                value,
-                source: &source[..source.len() - rest.len()],
-            });
-        }
-    }
-
-    fn is(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name)
-    }
-
-    fn get(&self, name: &str) -> Option<String> {
-        let found = self.attributes.iter().find(|it| it.name.eq_ignore_ascii_case(name));
-        found.map(|attribute| unescaped(attribute.value))
-    }
-
-    /// Empty unless it is an `<input>`.
-    fn input_type(&self) -> String {
-        let of_input = || self.get("type").map_or("text".into(), |it| it.to_ascii_lowercase());
-        self.is("input").then(of_input).unwrap_or_default()
-    }
-
-    /// Rewrites it without the attribute `name`, or with `name` and then `suffix` as its last one.
-    fn with(&self, name: &str, suffix: Option<&str>) -> Edit {
-        let others = self.attributes.iter().filter(|it| !it.name.eq_ignore_ascii_case(name));
-        let others: String = others.flat_map(|attribute| [" ", attribute.source]).collect();
-        let own = suffix.map(|suffix| format!(" {name}{suffix}")).unwrap_or_default();
-        (self.span.clone(), format!("<{}{others}{own}>", self.name))
-    }
-}
-
-fn tags(html: &str) -> Vec<Tag<'_>> {
-    let (mut tags, mut from) = (Vec::new(), 0);
-    while let Some(start) = html[from..].find('<').map(|offset| from + offset) {
-        let rest = &html[start + 1..];
-        if rest.starts_with("!--") {
-            from = rest.find("-->").map_or(html.len(), |offset| start + 1 + offset);
-        } else if rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/') {
-            let Some(tag) = Tag::read(html, start) else { break };
-            from = tag.text.end;
-            tags.push(tag);
-        } else {
-            from = start + 1;
-        }
-    }
-    tags
-}
-
 fn escaped(text: &str) -> String {
     let Ok(escaped) = escape(text, Html);
     escaped.to_string()
-}
-
-/// Knows the references that templates write. `&` comes last, so that none is decoded twice.
-fn unescaped(text: &str) -> String {
-    const REFERENCES: [(&str, [&str; 2]); 5] = [
-        ("\"", ["&#34;", "&quot;"]),
-        ("'", ["&#39;", "&#x27;"]),
-        ("<", ["&#60;", "&lt;"]),
-        (">", ["&#62;", "&gt;"]),
-        ("&", ["&#38;", "&amp;"]),
-    ];
-    let decode = |text: String, (plain, [one, other]): (&str, [&str; 2])| {
-        text.replace(other, one).replace(one, plain)
-    };
-    REFERENCES.into_iter().fold(text.to_owned(), decode)
 }
 
 #[cfg(test)]
