@@ -1,5 +1,6 @@
 //! [`App`] as a trait object, so that apps of different types fit in one list.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -14,7 +15,7 @@ use gangway_web::{App, Check, Context, Fatal, FormerSetting, Parts, host};
 pub(crate) type Configured<T> = Box<dyn FnOnce(Context) -> BoxFuture<'static, T> + Send>;
 
 /// [`App`], with its settings type hidden.
-pub(crate) trait AnyApp: Send + Sync {
+pub(crate) trait AnyApp: Any + Send + Sync {
     fn name(&self) -> &'static str;
     fn about(&self) -> &'static str;
     fn described_keys(&self) -> Vec<Key>;

@@ -20,8 +20,11 @@
 //! ```
 
 mod index;
+mod page_form;
 mod providers;
+mod reply;
 mod test_site;
+mod visitor;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -30,9 +33,12 @@ pub use gangway_standins::Mail;
 
 #[doc(hidden)]
 pub use self::index::{Index, Piece};
+pub use self::page_form::PageForm;
 #[doc(hidden)]
 pub use self::providers::Providers;
-pub use self::test_site::{Reply, TestSite, Visitor, eventually};
+pub use self::reply::Reply;
+pub use self::test_site::{PICTURE, TestSite, eventually};
+pub use self::visitor::Visitor;
 use crate::Kernel;
 
 /// The line of a `Cargo.toml` that makes its folder a project.

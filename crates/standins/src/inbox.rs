@@ -66,6 +66,11 @@ impl Inbox {
         vec![("PLUNK_URL", self.mailbox.url.clone()), ("PLUNK_API_KEY", API_KEY.to_owned())]
     }
 
+    /// Every mail so far, oldest first.
+    pub fn all(&self) -> Vec<Mail> {
+        self.mailbox.mails.borrow().clone()
+    }
+
     /// The newest mail to `address`, once there is one.
     pub async fn newest_to(&self, address: &str) -> Mail {
         let mut mails = self.mailbox.mails.subscribe();

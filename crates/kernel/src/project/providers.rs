@@ -15,7 +15,11 @@ pub struct Providers {
 impl Providers {
     /// Starts each on a free port.
     pub async fn start() -> io::Result<Self> {
-        Ok(Self { inbox: Inbox::start().await?, stripe: StandIn::stripe(Clock::system()).await? })
+        Self::start_on(Clock::system()).await
+    }
+
+    pub(super) async fn start_on(clock: Clock) -> io::Result<Self> {
+        Ok(Self { inbox: Inbox::start().await?, stripe: StandIn::stripe(clock).await? })
     }
 
     /// The settings that select a stand-in wherever `env` names no provider. There are none outside

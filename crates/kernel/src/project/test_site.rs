@@ -1,46 +1,69 @@
-//! A project's whole service inside one test, and a minimal browser for pages that need no script.
+//! A project's whole service inside one test.
 
-use std::collections::BTreeMap;
+use std::any::Any;
 use std::time::Duration;
 
-use gangway_core::Random;
+use gangway_accounts::{Accounts, Directory};
 use gangway_core::config::{Env, Environment};
-use gangway_core::urls::{self, is_local_host};
+use gangway_core::{Random, SkippingClock, Tenant, Timestamp, sql};
 use gangway_standins::Mail;
-use gangway_web::Context;
-use reqwest::header::{COOKIE, LOCATION, ORIGIN, REFRESH, SET_COOKIE};
-use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use gangway_web::{Context, Role};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
-use url::Url;
 
-use super::Providers;
+use super::{Providers, Visitor};
 use crate::settings::{DATABASE_URL, is_generated};
 use crate::{Kernel, Launch, Running};
+
+/// A PNG of one pixel, for a test to [upload](super::PageForm::attach).
+pub const PICTURE: &[u8] =
+    b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x02\0\0\0\x90wS\xde\
+    \0\0\0\x0cIDATx\x9cc0N\x9b\t\0\x02\x02\x013V\x87\xe2T\0\0\0\0IEND\xaeB`\x82";
 
 /// Only a test that is about to fail waits this long.
 const TIMEOUT: Duration = Duration::from_secs(60);
 const ASK_EVERY: Duration = Duration::from_millis(25);
-const MAX_REDIRECTS: usize = 10;
-const PASSWORD: &str = "a password for tests alone";
 
 /// Serves on a free loopback port, with an empty SQLite file, fresh secrets, the project's
 /// `customer.json`, and stand-ins for mail and Stripe. It reads no env file. Its methods panic on
 /// failure.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use gangway_kernel::{Kernel, accounts::Accounts, project::TestSite};
+/// # #[tokio::main]
+/// # async fn main() {
+/// # let kernel = Kernel::new().project().app(Accounts::new());
+/// let site = TestSite::start(kernel).await;
+/// let mut owner = site.admin().await;
+/// site.advance(Duration::from_hours(24)).await;
+/// assert!(owner.get("/admin").await.shows("Overview"));
+///
+/// let mut guest = site.visitor();
+/// let page = guest.get("/forgot-password").await;
+/// guest.press(page.form("Send me a link").fill("email", TestSite::ADMIN)).await;
+/// assert!(site.mail_about(TestSite::ADMIN, "password").await.link().is_some());
+/// # }
+/// ```
 pub struct TestSite {
     running: Running,
+    clock: SkippingClock,
+    users: Option<Directory>,
     providers: Providers,
     _folder: TempDir,
 }
 
 impl TestSite {
+    /// The address of the user that [`admin`](Self::admin) signs in.
+    pub const ADMIN: &str = "admin@example.com";
+
     /// Migrates the database, and starts the apps and their workers.
     pub async fn start(kernel: Kernel) -> Self {
         Self::start_with(kernel, Env::new()).await
     }
 
-    /// The same, with further settings.
+    /// The same, with further settings, such as a `DATABASE_URL` for PostgreSQL.
     pub async fn start_with(kernel: Kernel, settings: Env) -> Self {
         let folder = TempDir::new().expect("there is a temporary folder");
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port is free");
@@ -62,10 +85,14 @@ impl TestSite {
         for (key, value) in kernel.presets.iter().copied().chain(settings.iter()) {
             env = env.with(key, value);
         }
-        let providers = Providers::start().await.expect("the stand-ins start");
-        let started = kernel.start(Launch::new(providers.complete(env)).listener(listener)).await;
+        let mut apps = kernel.apps.iter().map(|app| &**app as &dyn Any);
+        let users = apps.find_map(|app| app.downcast_ref()).map(Accounts::directory);
+        let clock = SkippingClock::default();
+        let providers = Providers::start_on(clock.clock()).await.expect("the stand-ins start");
+        let launch = Launch::new(providers.complete(env)).listener(listener).clock(clock.clock());
+        let started = kernel.start(launch).await;
         let running = started.unwrap_or_else(|fatal| panic!("the site does not start: {fatal}"));
-        Self { running, providers, _folder: folder }
+        Self { running, clock, users, providers, _folder: folder }
     }
 
     /// The database, the brand and the rest, as the apps have them.
@@ -86,6 +113,84 @@ impl TestSite {
         visitor
     }
 
+    /// A super admin, who has just signed in. What needs a recent sign-in, such as a refund, works
+    /// for ten minutes, so call it again after [`advance`](Self::advance).
+    pub async fn admin(&self) -> Visitor {
+        self.sign_in(Self::ADMIN, Role::SuperAdmin).await
+    }
+
+    /// The user with this address, signed in through a link. If there is none, one is made with
+    /// `role`.
+    pub async fn sign_in(&self, email: &str, role: Role) -> Visitor {
+        let users = self.users.as_ref().expect("the kernel has the app `Accounts`");
+        let (tenant, email) = (Tenant::default(), email.parse().expect("the address is valid"));
+        let user = users.find_or_create(&tenant, &email, role).await.expect("the user is stored");
+        let link = users.sign_in_link(&tenant, user.id).await.expect("the user may sign in");
+        let mut visitor = self.visitor();
+        let page = visitor.get(&link.to_string()).await;
+        let page = visitor.press(page.form_with("token")).await;
+        assert_eq!(page.status, 200, "cannot sign in: {}", page.words());
+        visitor
+    }
+
+    /// Moves the site's clock forward, and the stand-in provider's with it. It stops on the way to
+    /// send each timed message, and returns once each worker and schedule that has fallen due has
+    /// run. As after an outage, one that fell due several times between two stops runs once.
+    ///
+    /// Visitors stay signed in as real ones do: for 14 days after their last request. After a longer
+    /// time, [sign them in](Self::sign_in) again.
+    pub async fn advance(&self, by: Duration) {
+        let (Context { db, clock, .. }, mut left) = (self.context(), by);
+        // A job that has only just started must see the earlier time first.
+        self.skip(Duration::ZERO).await;
+        while !left.is_zero() {
+            self.empty_outbox().await;
+            let now = clock.now();
+            let next = sql!("SELECT MIN(due_at) FROM core_outbox WHERE attempts = 0");
+            let next = async { db.read().await?.one::<Option<Timestamp>>(next).await };
+            let next = next.await.expect("the outbox can be read");
+            let wait = next.map(|due| due.duration_since(now).try_into().unwrap_or_default());
+            let step = left.min(wait.unwrap_or(left));
+            self.skip(step).await;
+            left -= step;
+        }
+    }
+
+    async fn skip(&self, by: Duration) {
+        let skipped = timeout(TIMEOUT, self.clock.skip(by)).await;
+        skipped.expect("a worker did not come to rest within a minute");
+    }
+
+    /// Waits until each message that is due has been tried.
+    async fn empty_outbox(&self) {
+        let Context { db, clock, .. } = self.context();
+        let is_empty = async || {
+            let unsent = sql!(
+                "SELECT COUNT(*) FROM core_outbox WHERE due_at <= $1 OR is_claimed = 1",
+                clock.now()
+            );
+            (db.read().await.ok()?.one::<u64>(unsent).await.ok()? == 0).then_some(())
+        };
+        poll(is_empty).await.expect("the outbox did not send what is due within a minute");
+    }
+
+    /// Every mail to `address`, oldest first, once the outbox has sent all that is due. Use it to
+    /// show that a mail was not sent.
+    pub async fn mails_to(&self, address: &str) -> Vec<Mail> {
+        self.empty_outbox().await;
+        self.providers.inbox.all().into_iter().filter(|mail| mail.to == address).collect()
+    }
+
+    /// The newest mail to `address` with `words` in its subject, once there is one.
+    pub async fn mail_about(&self, address: &str, words: &str) -> Mail {
+        let inbox = &self.providers.inbox;
+        let is_wanted = |mail: &Mail| mail.to == address && mail.subject.contains(words);
+        poll(async || inbox.all().into_iter().rfind(is_wanted)).await.unwrap_or_else(|| {
+            let sent: Vec<_> = inbox.all().into_iter().map(|it| (it.to, it.subject)).collect();
+            panic!("no mail about `{words}` was sent to {address}, only these: {sent:?}")
+        })
+    }
+
     /// The newest mail to `address`, once there is one.
     pub async fn mail_to(&self, address: &str) -> Mail {
         let mail = timeout(TIMEOUT, self.providers.inbox.newest_to(address)).await;
@@ -97,7 +202,11 @@ impl TestSite {
 ///
 /// # Panics
 /// After a minute.
-pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+pub async fn eventually<T>(probe: impl AsyncFnMut() -> Option<T>) -> T {
+    poll(probe).await.expect("the condition was not met within a minute")
+}
+
+async fn poll<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> Option<T> {
     let answered = async {
         loop {
             match probe().await {
@@ -106,102 +215,5 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
             }
         }
     };
-    timeout(TIMEOUT, answered).await.expect("the condition was not met within a minute")
-}
-
-/// Keeps cookies, follows redirects and sends forms with their CSRF token. It never leaves this
-/// computer. Its methods panic on failure.
-pub struct Visitor {
-    origin: Url,
-    client: Client,
-    cookies: BTreeMap<String, String>,
-}
-
-/// The final response, after redirects.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Reply {
-    /// The last status.
-    pub status: StatusCode,
-    /// The address that the browser would show.
-    pub url: Url,
-    /// The body.
-    pub text: String,
-}
-
-impl Visitor {
-    /// A visitor to the site at `origin`, with no cookies.
-    pub fn new(origin: &str) -> Self {
-        let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        Self {
-            origin: origin.parse().expect("the origin is a URL"),
-            client: client.build().expect("there is an HTTP client"),
-            cookies: BTreeMap::new(),
-        }
-    }
-
-    /// Opens a path of the site, or a whole URL.
-    pub async fn get(&mut self, path: &str) -> Reply {
-        let url = self.origin.join(path).expect("the path is valid");
-        self.follow(self.client.get(url)).await
-    }
-
-    /// Opens the page at `path`, and posts `fields` to the same address.
-    pub async fn submit(&mut self, path: &str, fields: &[(&str, &str)]) -> Reply {
-        let Reply { url, text, .. } = self.get(path).await;
-        let token = text.split_once(r#"name="csrf_token" value=""#);
-        let token = token.and_then(|(_, rest)| Some(("csrf_token", rest.split_once('"')?.0)));
-        let fields: Vec<_> = fields.iter().copied().chain(token).collect();
-        let origin = urls::origin(&url);
-        self.follow(self.client.post(url).header(ORIGIN, origin).form(&fields)).await
-    }
-
-    /// Presses Pay on a stand-in's checkout page, and returns to the site.
-    pub async fn pay(&mut self, checkout: &Reply) -> Reply {
-        assert_ne!(checkout.url.origin(), self.origin.origin(), "no checkout: {}", checkout.text);
-        self.submit(checkout.url.as_str(), &[("choice", "pay")]).await
-    }
-
-    /// Registers as `email`, and then follows the `link` that was mailed.
-    pub async fn sign_up(&mut self, email: &str, link: impl Future<Output = String>) {
-        let fields = [("email", email), ("name", "Test"), ("password", PASSWORD)];
-        let reply = self.submit("/register", &fields).await;
-        assert_eq!(reply.status, 200, "cannot register: {}", reply.text);
-        let link: Url = link.await.parse().expect("the link is a URL");
-        let (_, token) = link.query_pairs().next().expect("the link has a token");
-        let reply = self.submit(link.as_str(), &[("token", &token), ("password", PASSWORD)]).await;
-        assert_eq!(reply.status, 200, "cannot confirm the address: {}", reply.text);
-    }
-
-    async fn follow(&mut self, mut request: RequestBuilder) -> Reply {
-        for _ in 0..MAX_REDIRECTS {
-            let response = self.send(request).await;
-            let header = |name| response.headers().get(name)?.to_str().ok();
-            let (status, url) = (response.status(), response.url().clone());
-            let refresh = || Some(header(REFRESH)?.split_once("url=")?.1);
-            let Some(next) = header(LOCATION).or_else(refresh) else {
-                return Reply { status, url, text: response.text().await.expect("it has a body") };
-            };
-            request = self.client.get(url.join(next).expect("it redirects to a URL"));
-        }
-        panic!("more than {MAX_REDIRECTS} redirects");
-    }
-
-    async fn send(&mut self, request: RequestBuilder) -> Response {
-        let mut request = request.build().expect("the request is valid");
-        let url = request.url().clone();
-        assert!(url.host_str().is_some_and(is_local_host), "a test may not go to {url}");
-        let cookies: Vec<_> = self.cookies.iter().map(|(k, v)| format!("{k}={v}")).collect();
-        if url.origin() == self.origin.origin() && !cookies.is_empty() {
-            let cookies = cookies.join("; ").parse().expect("they came in headers");
-            request.headers_mut().insert(COOKIE, cookies);
-        }
-        let response = self.client.execute(request).await;
-        let response = response.unwrap_or_else(|error| panic!("{url} does not answer: {error}"));
-        let set = response.headers().get_all(SET_COOKIE).into_iter();
-        let set = set.filter_map(|line| line.to_str().ok()?.split(';').next()?.split_once('='));
-        self.cookies.extend(set.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        self.cookies.retain(|_, value| !value.is_empty());
-        response
-    }
+    timeout(TIMEOUT, answered).await.ok()
 }

@@ -23,4 +23,5 @@ mod providers;
 #[cfg(unix)]
 mod settings;
 mod start;
+mod test_site;
 mod wiring;
