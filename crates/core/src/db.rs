@@ -6,10 +6,12 @@
 //! | Column type | Rust types |
 //! | --- | --- |
 //! | `BIGINT` | integers, `bool` (0 or 1), [`Timestamp`](crate::Timestamp) (milliseconds) |
-//! | `TEXT` | `str`, `String`, [`Id`](crate::Id), [`Json`]; any `FromStr` by [`Row::parse`] |
+//! | `DOUBLE PRECISION` | `f64`, if it is finite |
+//! | `TEXT` | `str`, `String`, [`Id`](crate::Id), [`Date`](crate::Date), [`TimeOfDay`](crate::TimeOfDay), `Money` (as `12.50 USD`), [`Json`]; any `FromStr` by [`Row::parse`] |
 //! | `BYTEA` | `[u8]`, `[u8; N]`, `Vec<u8>` |
 //!
-//! `Option` makes any of them nullable. Write a sum as `CAST(SUM(x) AS BIGINT)`.
+//! `Option` makes any of them nullable. Write a sum as `CAST(SUM(x) AS BIGINT)`. To sort or sum
+//! money in SQL, store its minor units.
 
 mod driver;
 mod error;
@@ -41,8 +43,8 @@ pub use self::location::{
 pub use self::migrate::Migrations;
 use self::peers::Peers;
 pub use self::peers::{Heard, Topic};
+pub use self::row::{Float, FromSql, Json, ToSql, Value, ValueError};
 pub use self::row::{FromRow, Row};
-pub use self::row::{FromSql, Json, ToSql, Value, ValueError};
 pub use self::sql::{Sql, Values};
 pub use self::tables::{Exclusive, Tables};
 use self::tx::{Fence, Intercept};

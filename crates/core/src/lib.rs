@@ -70,6 +70,7 @@ pub use config::brand;
 pub use db::restore;
 pub use gangway_macros::word_enum;
 pub use jiff::Timestamp;
+pub use jiff::civil::{Date, Time as TimeOfDay};
 pub use jobs::{lease, schedule, worker};
 pub use journal::{ledger, moving, outbox, store};
 pub use outbound::breaker;

@@ -14,7 +14,7 @@ use sqlx::query::Query;
 use sqlx::{ConnectOptions, Connection as _, Encode, Executor, SqlSafeStr, SqlStr, Type};
 use sqlx::{PgConnection, PgPool, Postgres, Sqlite, SqliteConnection, SqlitePool};
 
-use super::{ACQUIRE_TIMEOUT, DbError, Row, Value};
+use super::{ACQUIRE_TIMEOUT, DbError, Float, Row, Value};
 
 /// A value of either the SQLite driver or the PostgreSQL driver.
 #[derive(Clone, Debug)]
@@ -65,6 +65,7 @@ impl Statement {
     fn into_query<DB: sqlx::Database>(self) -> Query<'static, DB, DB::Arguments>
     where
         Option<i64>: Encode<'static, DB> + Type<DB>,
+        Option<f64>: Encode<'static, DB> + Type<DB>,
         Option<String>: Encode<'static, DB> + Type<DB>,
         Option<Vec<u8>>: Encode<'static, DB> + Type<DB>,
     {
@@ -72,6 +73,7 @@ impl Statement {
             Value::Integer(integer) => query.bind(integer),
             Value::Text(text) => query.bind(text),
             Value::Bytes(bytes) => query.bind(bytes),
+            Value::Float(number) => query.bind(number.map(Float::get)),
         })
     }
 }

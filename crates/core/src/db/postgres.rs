@@ -49,7 +49,7 @@ pub(super) async fn connect(url: &Secret, access: Access) -> Result<Database, Op
 fn options(url: &Secret) -> sqlx::Result<PgConnectOptions> {
     let url = Url::parse(url.expose()).map_err(|why| sqlx::Error::Configuration(why.into()))?;
     let options = PgConnectOptions::from_url(&url)?
-        // PgBouncer refuses this start-up parameter, and no floating-point number is ever read.
+        // PgBouncer refuses this start-up parameter, and it does not affect binary results.
         .extra_float_digits(None)
         // A copy is expected to be slow, and sqlx's warning about it would quote the whole
         // statement.

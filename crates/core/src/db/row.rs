@@ -1,10 +1,11 @@
-//! Rust values as the three column types that both engines share, and rows of them. A conversion
+//! Rust values as the four column types that both engines share, and rows of them. A conversion
 //! that would lose anything is an error, which names the column.
 
+use std::cmp::Ordering;
 use std::fmt::Display;
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,7 +13,7 @@ use sqlx::any::{AnyRow, AnyTypeInfoKind as Kind};
 use sqlx::{Column, ColumnIndex, Row as _, ValueRef};
 
 use super::DbError;
-use crate::{Id, Tenant};
+use crate::{Date, Id, Tenant, TimeOfDay};
 
 /// One row of a result.
 pub struct Row(pub(super) AnyRow);
@@ -94,7 +95,8 @@ impl Row {
             Kind::SmallInt | Kind::Integer | Kind::BigInt => Value::Integer(row.try_get(index)?),
             Kind::Text => Value::Text(row.try_get(index)?),
             Kind::Blob => Value::Bytes(row.try_get(index)?),
-            Kind::Real | Kind::Double => bail!("is a floating-point number"),
+            Kind::Real => Value::Float(Some(Float::new(row.try_get::<f32, _>(index)?.into()))),
+            Kind::Double => Value::Float(Some(Float::new(row.try_get(index)?))),
         })
     }
 }
@@ -135,7 +137,54 @@ pub enum Value {
     Text(Option<String>),
     /// `BYTEA`.
     Bytes(Option<Vec<u8>>),
+    /// `DOUBLE PRECISION`.
+    Float(Option<Float>),
 }
+
+impl Value {
+    pub(super) fn is_null(&self) -> bool {
+        matches!(
+            self,
+            Self::Integer(None) | Self::Text(None) | Self::Bytes(None) | Self::Float(None)
+        )
+    }
+}
+
+/// An `f64` that can be sorted, so that rows can.
+#[derive(Clone, Copy, Debug)]
+pub struct Float(f64);
+
+impl Float {
+    /// Minus zero becomes zero, as it does in an SQLite column.
+    pub fn new(number: f64) -> Self {
+        Self(number + 0.0)
+    }
+
+    /// The number.
+    pub fn get(self) -> f64 {
+        self.0
+    }
+}
+
+impl Ord for Float {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.total_cmp(&other.0)
+    }
+}
+
+impl PartialOrd for Float {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Float {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Float {}
 
 /// Why a value could not be converted.
 pub type ValueError = anyhow::Error;
@@ -200,10 +249,7 @@ impl<T: ToSql> ToSql for Option<T> {
 
 impl<T: FromSql> FromSql for Option<T> {
     fn from_sql(value: Value) -> Result<Self> {
-        match value {
-            Value::Integer(None) | Value::Text(None) | Value::Bytes(None) => Ok(None),
-            value => T::from_sql(value).map(Some),
-        }
+        if value.is_null() { Ok(None) } else { T::from_sql(value).map(Some) }
     }
 }
 
@@ -247,13 +293,32 @@ column!(impl bool as Integer, |flag| (*flag).into(), |n| n != 0);
 column!(impl Timestamp as Integer, |at| at.as_millisecond(), |n| Timestamp::from_millisecond(n)?);
 column!(impl str as Text, |text| text.to_owned());
 column!(impl String as Text, |text| text.clone(), |text| text);
-stored_as_text!(Id, Tenant);
+stored_as_text!(Id, Tenant, Date, TimeOfDay);
 column!([T: Serialize] impl Json<T> as Text, |json| serde_json::to_string(&json.0)?);
 column!(impl [u8] as Bytes, |bytes| bytes.to_vec());
 column!(impl Vec<u8> as Bytes, |bytes| bytes.clone(), |bytes| bytes);
 column!([const N: usize] impl [u8; N] as Bytes, |bytes| bytes.to_vec(), |bytes| {
     bytes.try_into().map_err(|_| anyhow!("is not {N} bytes long"))?
 });
+
+column!(impl f64 as Float, |number| {
+    // SQLite would store NaN as NULL, and PostgreSQL would not.
+    ensure!(number.is_finite(), "{number} is not a finite number");
+    Float::new(*number)
+});
+
+impl FromSql for f64 {
+    fn from_sql(value: Value) -> Result<Self> {
+        /// An `f64` holds every integer up to this one.
+        const MAX_EXACT: u64 = 1 << f64::MANTISSA_DIGITS;
+        match value {
+            Value::Float(Some(number)) => Ok(number.get()),
+            // On SQLite, `COALESCE(SUM(x), 0)` can be an integer.
+            Value::Integer(Some(whole)) if whole.unsigned_abs() <= MAX_EXACT => Ok(whole as f64),
+            _ => bail!("is NULL, or not of the type Float"),
+        }
+    }
+}
 
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn from_sql(value: Value) -> Result<Self> {

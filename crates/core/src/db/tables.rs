@@ -291,7 +291,7 @@ impl<'a> Reader<'a> {
 /// Checks each value against its column's type, and gives that type to a NULL. SQLite does neither.
 fn typed(table: &Table, mut record: Record) -> Result<Record> {
     for (value, column) in record.iter_mut().zip(&table.columns) {
-        if let Value::Integer(None) | Value::Text(None) | Value::Bytes(None) = value {
+        if value.is_null() {
             *value = column.null.clone();
         }
         let fits = discriminant(value) == discriminant(&column.null);

@@ -2,9 +2,9 @@
 
 use std::net::IpAddr;
 
-use gangway_core::db::{DbError, FromRow, FromSql, Sql};
+use gangway_core::db::{DbError, FromRow, FromSql, Migrations, Sql};
 use gangway_core::testing::TestDatabase;
-use gangway_core::{Timestamp, sql, test_on_both_databases};
+use gangway_core::{Date, TimeOfDay, Timestamp, sql, test_on_both_databases};
 
 async fn read<T: FromRow>(store: &TestDatabase, query: Sql) -> Result<T, DbError> {
     let db = store.open(&[]).await;
@@ -93,6 +93,30 @@ test_on_both_databases! {
         let addresses = Parsed { home: [192, 0, 2, 1].into(), away: None };
         let nested = read::<Nested<u8>>(&store, parsed("192.0.2.1", None)).await;
         assert_eq!(nested.unwrap(), Nested { id: 7, addresses });
+    }
+
+    async fn floats_dates_and_times_come_back_as_they_were_stored(store: TestDatabase) {
+        const WALKS: Migrations = Migrations::new(
+            "walks",
+            &["CREATE TABLE walks (km DOUBLE PRECISION, day TEXT, start TEXT)"],
+        );
+        let db = store.open(&[WALKS]).await;
+        let mut tx = db.write().await.unwrap();
+        let total = sql!("SELECT COALESCE(SUM(km), 0) FROM walks");
+        assert_eq!(tx.one::<f64>(total).await.unwrap(), 0.0);
+
+        let (day, start): (Date, TimeOfDay) = ("2027-03-01".parse().unwrap(), "09:30".parse().unwrap());
+        let lengths = [None, Some(f64::MIN), Some(5e-324), Some(0.1 + 0.2), Some(3.0)];
+        for km in lengths {
+            tx.execute(sql!("INSERT INTO walks VALUES ($1, $2, $3)", km, day, start)).await.unwrap();
+        }
+        let walks = tx.all(sql!("SELECT * FROM walks ORDER BY km NULLS FIRST")).await;
+        let walks: Vec<(Option<f64>, Date, TimeOfDay)> = walks.unwrap();
+        assert_eq!(walks, lengths.map(|km| (km, day, start)));
+        assert_names("km", tx.one::<i64>(sql!("SELECT MAX(km) AS km FROM walks")).await);
+        for km in [f64::NAN, f64::INFINITY] {
+            assert_names("not a finite number", tx.execute(sql!("UPDATE walks SET km = $1", km)).await);
+        }
     }
 
     async fn an_error_names_its_column(store: TestDatabase) {

@@ -103,9 +103,11 @@ impl Table {
                 }
                 "text" | "varchar" | "character varying" => Value::Text(None),
                 "bytea" | "blob" => Value::Bytes(None),
+                // Not `REAL`, which has half as many digits on PostgreSQL.
+                "double precision" | "float" | "float8" => Value::Float(None),
                 _ => bail!(
-                    "the column `{table}.{name}` is of the type `{declared}`. Only BIGINT, TEXT \
-                     and BYTEA are the same on both engines"
+                    "the column `{table}.{name}` is of the type `{declared}`. Only BIGINT, \
+                     DOUBLE PRECISION, TEXT and BYTEA are the same on both engines"
                 ),
             };
             columns.push(Column { name: name.clone(), null });
@@ -195,6 +197,7 @@ impl Table {
             let keys = if is_public { KeyNaming::Plain } else { keys };
             let value = match &record[at] {
                 Value::Integer(Some(number)) => number.to_string(),
+                Value::Float(Some(number)) => number.get().to_string(),
                 Value::Text(Some(text)) => keys.name(text.as_bytes()),
                 Value::Bytes(Some(bytes)) => keys.name(bytes),
                 _ => "NULL".to_owned(),

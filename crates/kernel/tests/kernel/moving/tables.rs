@@ -115,6 +115,34 @@ async fn keys_cycles_sequences_and_own_files_go_to_postgres_and_back() {
 }
 
 #[tokio::test]
+async fn floats_go_to_postgres_and_back_to_the_last_bit() {
+    const WALKS: Migrations = Migrations::new(
+        "walks",
+        &["CREATE TABLE walks_keyed (km DOUBLE PRECISION PRIMARY KEY, climb FLOAT);
+           CREATE TABLE walks_loose (km DOUBLE PRECISION)"],
+    );
+    let stores = [TestDatabase::sqlite(), TestDatabase::postgres().await, TestDatabase::sqlite()];
+    let open = async |at: usize| Tables::new(stores[at].open(&[WALKS]).await, Vec::new());
+    let (source, far, back) = (open(0).await, open(1).await, open(2).await);
+    let mut tx = source.shared().write().await.unwrap();
+    let rows = [3.0, -0.0, 0.1 + 0.2, -2.5, f64::MAX, 5e-324].map(|km| values![km, km / 3.0]);
+    tx.execute_for("INSERT INTO walks_keyed VALUES {rows}", rows.into()).await.unwrap();
+    tx.execute(sql!("INSERT INTO walks_loose VALUES (2), (NULL), (-1.5)")).await.unwrap();
+    tx.commit().await.unwrap();
+    copy(&source, &far).await;
+
+    let mut tx = source.shared().write().await.unwrap();
+    let nudge = sql!("UPDATE walks_keyed SET climb = $1 WHERE km = 3", 1f64.next_up());
+    tx.execute(nudge).await.unwrap();
+    tx.commit().await.unwrap();
+    let found = differences(&source, &far, KeyNaming::Plain).await;
+    assert_eq!(found, ["walks_keyed km=3: differs in climb"]);
+    copy(&source, &far).await;
+    copy(&far, &back).await;
+    assert_eq!(differences(&source, &back, KeyNaming::Plain).await, [""; 0]);
+}
+
+#[tokio::test]
 async fn what_the_other_engine_could_not_hold_is_named() {
     const FLOAT: Migrations = Migrations::new("odd", &["CREATE TABLE odd_prices (price REAL)"]);
     const MIXED: Migrations = Migrations::new(
