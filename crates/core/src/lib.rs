@@ -61,7 +61,7 @@ pub mod testing;
 
 pub use async_trait::async_trait;
 pub use base::check::{Check, Verdict};
-pub use base::clock::{Clock, ManualClock};
+pub use base::clock::{Clock, ManualClock, SkippingClock};
 pub use base::id::{Id, InvalidId};
 pub use base::random::Random;
 pub use base::tenant::{InvalidTenant, Tenant};
@@ -70,6 +70,7 @@ pub use config::brand;
 pub use db::restore;
 pub use gangway_macros::word_enum;
 pub use jiff::Timestamp;
+pub use jiff::civil::{Date, Time as TimeOfDay};
 pub use jobs::{lease, schedule, worker};
 pub use journal::{ledger, moving, outbox, store};
 pub use outbound::breaker;

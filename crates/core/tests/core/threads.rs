@@ -126,7 +126,7 @@ async fn a_slow_write_stalls_no_read_and_rolls_back_when_it_is_dropped() {
 }
 
 #[tokio::test]
-async fn a_wait_for_another_processes_lock_stalls_nothing_and_may_be_dropped() {
+async fn a_wait_for_the_lock_of_another_process_stalls_nothing_and_may_be_dropped() {
     let store = TestDatabase::sqlite();
     let (db, guest) = (store.open(SHOP).await, store.open_as(Access::Guest, SHOP).await);
     let holder = guest.write().await.unwrap();

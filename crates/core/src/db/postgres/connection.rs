@@ -15,7 +15,7 @@ use tokio::time::sleep;
 
 use super::within;
 use crate::db::driver::{Outcome, Statement};
-use crate::db::{ACQUIRE_TIMEOUT, DbError, Row, Value};
+use crate::db::{ACQUIRE_TIMEOUT, DbError, Float, Row, Value};
 
 const RECONNECT_EVERY: Duration = Duration::from_millis(200);
 const TOO_MANY_CONNECTIONS: &str = "53300";
@@ -93,6 +93,7 @@ fn query(Statement { text, values }: Statement) -> Query<'static, Postgres, PgAr
         Value::Integer(integer) => query.bind(integer),
         Value::Text(text) => query.bind(text),
         Value::Bytes(bytes) => query.bind(bytes),
+        Value::Float(number) => query.bind(number.map(Float::get)),
     })
 }
 
@@ -100,6 +101,7 @@ fn query(Statement { text, values }: Statement) -> Query<'static, Postgres, PgAr
 fn read(row: &PgRow, names: &mut Option<Arc<[String]>>) -> Result<Row, DbError> {
     let columns = row.columns();
     let names = names.get_or_insert_with(|| columns.iter().map(|it| it.name().into()).collect());
+    let float = |number| Value::Float(Some(Float::new(number)));
     let mut values = Vec::with_capacity(columns.len());
     for (place, column) in columns.iter().enumerate() {
         values.push(match column.type_info().name() {
@@ -108,11 +110,13 @@ fn read(row: &PgRow, names: &mut Option<Arc<[String]>>) -> Result<Row, DbError> 
             "TEXT" | "VARCHAR" | "citext" => Value::Text(Some(row.try_get_unchecked(place)?)),
             "BYTEA" => Value::Bytes(Some(row.try_get_unchecked(place)?)),
             "BOOL" => Value::Integer(Some(row.try_get_unchecked::<bool, _>(place)?.into())),
+            "FLOAT8" => float(row.try_get_unchecked(place)?),
+            "FLOAT4" => float(row.try_get_unchecked::<f32, _>(place)?.into()),
             "VOID" => Value::Integer(None),
             other => {
                 return Err(DbError::Engine(format!(
                     "the column `{}` is of the type {other}, which SQLite lacks. Cast it to \
-                     BIGINT or TEXT",
+                     BIGINT, DOUBLE PRECISION or TEXT",
                     column.name()
                 )));
             }

@@ -11,6 +11,9 @@
 //! If a read on the caller's thread meets a lock, or is not short this time, it is interrupted and
 //! starts again on a blocking thread, in the same snapshot. A write cannot be tried in that way,
 //! because SQLite answers an interrupted write by rolling back the whole transaction.
+//!
+//! SQLite can stop only between its steps. So a short read still waits in place for a page that the
+//! operating system has not cached, and is then not counted as short the next time.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -27,7 +30,7 @@ use rusqlite::{OpenFlags, ffi};
 use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
 
 use crate::db::driver::{Outcome, Statement};
-use crate::db::{DbError, Row, Value};
+use crate::db::{DbError, Float, Row, Value};
 
 /// The longest that a read may keep the caller's thread.
 const SHORT: Duration = Duration::from_micros(500);
@@ -290,7 +293,10 @@ fn bind(prepared: &mut rusqlite::Statement<'_>, values: &[Value]) -> rusqlite::R
             Value::Integer(Some(integer)) => ValueRef::Integer(*integer),
             Value::Text(Some(text)) => ValueRef::Text(text.as_bytes()),
             Value::Bytes(Some(bytes)) => ValueRef::Blob(bytes),
-            Value::Integer(None) | Value::Text(None) | Value::Bytes(None) => ValueRef::Null,
+            Value::Float(Some(number)) => ValueRef::Real(number.get()),
+            Value::Integer(None) | Value::Text(None) | Value::Bytes(None) | Value::Float(None) => {
+                ValueRef::Null
+            }
         };
         prepared.raw_bind_parameter(place, ToSqlOutput::Borrowed(value))?;
     }
@@ -305,7 +311,7 @@ fn read(row: &rusqlite::Row<'_>, names: &mut Option<Arc<[String]>>) -> rusqlite:
         values.push(match row.get_ref(place)? {
             ValueRef::Null => Value::Integer(None),
             ValueRef::Integer(integer) => Value::Integer(Some(integer)),
-            ValueRef::Real(_) => Value::Integer(Some(row.get(place)?)),
+            ValueRef::Real(number) => Value::Float(Some(Float::new(number))),
             ValueRef::Text(_) => Value::Text(Some(row.get(place)?)),
             ValueRef::Blob(bytes) => Value::Bytes(Some(bytes.to_vec())),
         });
