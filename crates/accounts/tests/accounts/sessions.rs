@@ -92,6 +92,15 @@ impl Store for Counted {
         self.0.get(tenant, kind, key).await
     }
 
+    async fn get_each(
+        &self,
+        tenant: &Tenant,
+        names: &[(&str, &str)],
+    ) -> Result<Vec<Option<Document>>, DbError> {
+        self.1.fetch_add(1, SeqCst);
+        self.0.get_each(tenant, names).await
+    }
+
     async fn list(
         &self,
         tenant: &Tenant,
@@ -110,7 +119,7 @@ impl Store for Counted {
 }
 
 #[tokio::test]
-async fn a_valid_session_costs_no_call_to_the_store() {
+async fn a_valid_session_costs_no_call_to_the_store_and_its_account_one() {
     let calls = Arc::new(AtomicUsize::new(0));
     let counter = calls.clone();
     let accounts = Accounts::new().store(move |it| Counted(SqlStore::new(it), counter.clone()));
@@ -120,6 +129,7 @@ async fn a_valid_session_costs_no_call_to_the_store() {
     assert!(calls.swap(0, SeqCst) > 0);
     site.wait(ACCESS_SECONDS - 1);
     assert_eq!((bo.get("/me").await.status, calls.load(SeqCst)), (200, 0));
+    assert_eq!((bo.get("/v1/users/me").await.status, calls.load(SeqCst)), (200, 1));
 }
 
 test_on_both_databases! {

@@ -1,19 +1,25 @@
 //! One kind of connection for both engines: rusqlite's for SQLite, and sqlx's for PostgreSQL.
 
+mod postgres;
+mod sqlite;
+
 use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use sqlx::postgres::PgConnectOptions;
+use tokio::time::timeout;
 
-use super::{DbError, Row, Value, postgres, sqlite};
+pub(super) use self::sqlite::blocking;
+use super::{DbError, Row, Value};
 
 /// SQL text with parameters that both engines accept. Text that is not a constant must be made only
 /// of constants and quoted names.
 pub(super) struct Statement {
-    pub(super) text: Cow<'static, str>,
-    pub(super) values: Vec<Value>,
+    text: Cow<'static, str>,
+    values: Vec<Value>,
 }
 
 impl Statement {
@@ -51,10 +57,10 @@ pub(super) fn placeholders(rows: usize, width: usize, is_sqlite: bool) -> String
 
 /// What a statement did.
 #[derive(Default)]
-pub(super) struct Outcome {
-    pub(super) rows: Vec<Row>,
+struct Outcome {
+    rows: Vec<Row>,
     /// How many rows it changed.
-    pub(super) changed: u64,
+    changed: u64,
 }
 
 /// Where connections lead. It has no `Debug`, which would print the password.
@@ -99,10 +105,7 @@ impl Connection {
 
     /// Starts a transaction with `statement`, which is some form of `BEGIN`.
     pub(super) async fn begin(&mut self, statement: &'static str) -> Result<(), DbError> {
-        match self {
-            Self::Sqlite(it) => it.begin(statement).await,
-            Self::Postgres(it) => it.script(statement.into()).await,
-        }
+        on_either!(self, |it| it.begin(statement).await)
     }
 
     /// Runs any number of statements that have no parameters.
@@ -134,9 +137,18 @@ impl Connection {
         on_either!(self, |it| it.fetch(statement))
     }
 
+    pub(super) async fn commit(&mut self) -> Result<(), DbError> {
+        on_either!(self, |it| it.commit().await)
+    }
+
     /// Ends the open transaction, if there is one, without its changes.
     pub(super) async fn roll_back(&mut self) -> Result<(), DbError> {
         on_either!(self, |it| it.roll_back().await)
+    }
+
+    /// Rolls back if that takes no wait, and returns whether it did.
+    pub(super) fn try_roll_back(&mut self) -> bool {
+        matches!(self, Self::Sqlite(it) if it.try_roll_back())
     }
 
     pub(super) async fn close(self) -> Result<(), DbError> {
@@ -147,4 +159,13 @@ impl Connection {
     async fn run(&mut self, statement: Statement, limit: usize) -> Result<Outcome, DbError> {
         on_either!(self, |it| it.run(statement, limit).await)
     }
+}
+
+/// Fails if the database takes longer than `limit` to answer.
+pub(super) async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = Result<T, DbError>>,
+) -> Result<T, DbError> {
+    let silent = |_| DbError::Engine("the server does not answer".to_owned());
+    timeout(limit, call).await.map_err(silent)?
 }

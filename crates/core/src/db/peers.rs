@@ -18,7 +18,8 @@ use sqlx::Executor;
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use tokio::time::{sleep, timeout};
 
-use super::postgres::{SERVING, within};
+use super::driver::within;
+use super::postgres::SERVING;
 use super::{ACQUIRE_TIMEOUT, Database, DbError, WriteTx};
 use crate::{Random, sql};
 

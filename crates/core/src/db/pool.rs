@@ -15,8 +15,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 
-use super::driver::{Connection, Target};
-use super::postgres::within;
+use super::driver::{Connection, Target, within};
 use super::{ACQUIRE_TIMEOUT, DbError};
 
 /// A spare connection that has been idle for this long is closed when the pool is next used.
@@ -136,6 +135,7 @@ pub(super) struct Lent(Option<Loan>);
 struct Loan {
     member: Member,
     pool: Arc<Pool>,
+    /// It is the last field, so the connection is back or closed before the next caller wakes.
     permit: OwnedSemaphorePermit,
 }
 
@@ -143,10 +143,7 @@ const HELD: &str = "a loan is taken only from a value that is then dropped";
 
 impl Lent {
     pub(super) async fn commit(mut self) -> Result<(), DbError> {
-        match &mut *self {
-            Connection::Sqlite(it) => it.commit().await?,
-            Connection::Postgres(it) => it.script("COMMIT".into()).await?,
-        }
+        Connection::commit(&mut self).await?;
         self.take().end();
         Ok(())
     }
@@ -166,9 +163,7 @@ impl Loan {
 impl Drop for Lent {
     fn drop(&mut self) {
         let Some(mut loan) = self.0.take() else { return };
-        if let Connection::Sqlite(it) = &loan.member.connection
-            && it.try_roll_back()
-        {
+        if loan.member.connection.try_roll_back() {
             return loan.end();
         }
         let Ok(runtime) = Handle::try_current() else { return };

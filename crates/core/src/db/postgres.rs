@@ -1,19 +1,14 @@
 //! Opening PostgreSQL. A stalled transaction is cut off sooner than a lease expires, so a paused
 //! instance cannot keep its successor from writing.
 
-mod connection;
-
 use std::io;
-use std::time::Duration;
 
 use futures_util::TryFutureExt;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
-use sqlx::{ConnectOptions, Connection as _};
-use tokio::time::timeout;
+use sqlx::{ConnectOptions, Connection};
 use url::Url;
 
-pub(super) use self::connection::Connection;
-use super::driver::Target;
+use super::driver::{Target, within};
 use super::pool::Pool;
 use super::{ACQUIRE_TIMEOUT, Access, Database, DbError, MAX_READERS, OpenError, Peers, WriteTx};
 use crate::config::Secret;
@@ -86,15 +81,6 @@ async fn name_and_encoding(options: &PgConnectOptions) -> sqlx::Result<(String, 
     let found = sqlx::query_as(query).fetch_one(&mut connection).await?;
     connection.close().await?;
     Ok(found)
-}
-
-/// Fails if the database takes longer than `limit` to answer.
-pub(super) async fn within<T>(
-    limit: Duration,
-    call: impl Future<Output = Result<T, DbError>>,
-) -> Result<T, DbError> {
-    let silent = |_| DbError::Engine("the server does not answer".to_owned());
-    timeout(limit, call).await.map_err(silent)?
 }
 
 /// Waits for the tenant's writers in other processes, by locking the row of its ledger tip. A

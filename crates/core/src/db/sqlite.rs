@@ -4,8 +4,6 @@
 //! Only SQLite itself ever opens an existing file. POSIX drops all of a process's locks on a file
 //! when any one of its descriptors closes, and SQLite guards against that only for its own.
 
-mod connection;
-
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
@@ -14,9 +12,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{ErrorCode, OpenFlags};
 
-pub(super) use self::connection::Connection;
-use self::connection::blocking;
-use super::driver::Target;
+use super::driver::{Target, blocking};
 use super::pool::Pool;
 use super::{Access, Database, DatabaseUrl, DbError, MAX_READERS, OpenError, restore};
 use crate::{file, sql};
@@ -44,9 +40,9 @@ pub(super) async fn connect(
     let owner_lock = (access == Access::Owner).then(|| lock(path)).transpose()?;
     if is_new {
         // Marked before WAL is on, so that the mark is in the file itself, where `is_ours` looks.
-        let connection = Connection::open(path.clone()).await?;
+        let mut connection = Target::Sqlite(path.clone()).connect().await?;
         let mark = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA journal_mode = WAL");
-        connection.script(mark.into()).await?;
+        connection.script(mark).await?;
         connection.close().await?;
     }
     let pool = |size, setup| Pool::new(Target::Sqlite(path.clone()), size, setup);

@@ -13,8 +13,7 @@ use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection as _, Either, Execu
 use sqlx::{PgConnection, Postgres, Row as _, TypeInfo, ValueRef};
 use tokio::time::sleep;
 
-use super::within;
-use crate::db::driver::{Outcome, Statement};
+use super::{Outcome, Statement, within};
 use crate::db::{ACQUIRE_TIMEOUT, DbError, Float, Row, Value};
 
 const RECONNECT_EVERY: Duration = Duration::from_millis(200);
@@ -26,7 +25,7 @@ pub(in crate::db) struct Connection(Box<PgConnection>);
 
 impl Connection {
     /// Waits for a server that is restarting or full, for up to 10 s.
-    pub(in crate::db) async fn open(options: &PgConnectOptions) -> Result<Self, DbError> {
+    pub(super) async fn open(options: &PgConnectOptions) -> Result<Self, DbError> {
         let connect = async {
             loop {
                 match options.connect().await {
@@ -38,12 +37,20 @@ impl Connection {
         within(ACQUIRE_TIMEOUT, connect).await
     }
 
-    pub(in crate::db) async fn script(&mut self, text: Cow<'static, str>) -> Result<(), DbError> {
+    pub(super) async fn begin(&mut self, statement: &'static str) -> Result<(), DbError> {
+        self.script(statement.into()).await
+    }
+
+    pub(super) async fn commit(&mut self) -> Result<(), DbError> {
+        self.script("COMMIT".into()).await
+    }
+
+    pub(super) async fn script(&mut self, text: Cow<'static, str>) -> Result<(), DbError> {
         self.0.execute(AssertSqlSafe(text)).await?;
         Ok(())
     }
 
-    pub(in crate::db) async fn run(
+    pub(super) async fn run(
         &mut self,
         statement: Statement,
         limit: usize,
@@ -60,20 +67,17 @@ impl Connection {
         Ok(outcome)
     }
 
-    pub(in crate::db) fn fetch(
-        &mut self,
-        statement: Statement,
-    ) -> BoxStream<'_, Result<Row, DbError>> {
+    pub(super) fn fetch(&mut self, statement: Statement) -> BoxStream<'_, Result<Row, DbError>> {
         let mut names = None;
         self.0.fetch(query(statement)).map(move |row| read(&row?, &mut names)).boxed()
     }
 
     /// It first reads what is left of the replies to a call that was dropped.
-    pub(in crate::db) async fn roll_back(&mut self) -> Result<(), DbError> {
+    pub(super) async fn roll_back(&mut self) -> Result<(), DbError> {
         within(ACQUIRE_TIMEOUT, self.script("ROLLBACK".into())).await
     }
 
-    pub(in crate::db) async fn close(self) -> Result<(), DbError> {
+    pub(super) async fn close(self) -> Result<(), DbError> {
         Ok(Box::pin(self.0.close()).await?)
     }
 }

@@ -29,7 +29,7 @@ use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{OpenFlags, ffi};
 use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
 
-use crate::db::driver::{Outcome, Statement};
+use super::{Outcome, Statement};
 use crate::db::{DbError, Float, Row, Value};
 
 /// The longest that a read may keep the caller's thread.
@@ -60,7 +60,7 @@ struct State {
 
 impl Connection {
     /// Opens a file that exists.
-    pub(in crate::db) async fn open(path: PathBuf) -> Result<Self, DbError> {
+    pub(super) async fn open(path: PathBuf) -> Result<Self, DbError> {
         blocking(move || {
             let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
             let sqlite = rusqlite::Connection::open_with_flags(path, flags)?;
@@ -72,7 +72,7 @@ impl Connection {
         .await
     }
 
-    pub(in crate::db) async fn begin(&self, statement: &'static str) -> Result<(), DbError> {
+    pub(super) async fn begin(&self, statement: &'static str) -> Result<(), DbError> {
         let mut state = self.lock().await;
         state.has_begun = true;
         match state.control(statement, Duration::ZERO) {
@@ -83,22 +83,22 @@ impl Connection {
         }
     }
 
-    pub(in crate::db) async fn commit(&self) -> Result<(), DbError> {
+    pub(super) async fn commit(&self) -> Result<(), DbError> {
         let mut state = self.lock().await;
         state.has_begun = false;
         blocking(move || state.control("COMMIT", LOCK_TIMEOUT)).await
     }
 
-    pub(in crate::db) async fn roll_back(&self) -> Result<(), DbError> {
+    pub(super) async fn roll_back(&self) -> Result<(), DbError> {
         Ok(self.lock().await.roll_back()?)
     }
 
     /// Rolls back at once, unless a blocking thread is still at work. Returns whether it did.
-    pub(in crate::db) fn try_roll_back(&self) -> bool {
+    pub(super) fn try_roll_back(&self) -> bool {
         self.0.try_lock().is_ok_and(|mut state| state.roll_back().is_ok())
     }
 
-    pub(in crate::db) async fn script(&self, text: Cow<'static, str>) -> Result<(), DbError> {
+    pub(super) async fn script(&self, text: Cow<'static, str>) -> Result<(), DbError> {
         let mut state = self.lock().await;
         blocking(move || {
             state.ensure_transaction()?;
@@ -109,11 +109,7 @@ impl Connection {
     }
 
     /// If the future is dropped, the statement is interrupted.
-    pub(in crate::db) async fn run(
-        &self,
-        statement: Statement,
-        limit: usize,
-    ) -> Result<Outcome, DbError> {
+    pub(super) async fn run(&self, statement: Statement, limit: usize) -> Result<Outcome, DbError> {
         let mut state = self.lock().await;
         if let Some(outcome) = state.try_short(&statement, limit)? {
             return Ok(outcome);
@@ -128,7 +124,7 @@ impl Connection {
     }
 
     /// If the stream is dropped, the statement is interrupted.
-    pub(in crate::db) fn fetch(&self, statement: Statement) -> BoxStream<'_, Result<Row, DbError>> {
+    pub(super) fn fetch(&self, statement: Statement) -> BoxStream<'_, Result<Row, DbError>> {
         let batches = async move {
             let mut state = self.lock().await;
             Ok::<_, DbError>(match state.try_short(&statement, usize::MAX)? {
@@ -141,7 +137,7 @@ impl Connection {
     }
 
     /// The last connection to close copies the write-ahead log into the file, and syncs it.
-    pub(in crate::db) async fn close(self) -> Result<(), DbError> {
+    pub(super) async fn close(self) -> Result<(), DbError> {
         let state = self.lock().await;
         drop(self);
         blocking(move || {
@@ -158,7 +154,7 @@ impl Connection {
 }
 
 /// Starts `work` on a blocking thread. It goes on even if the future is dropped.
-pub(super) fn blocking<T: Send + 'static>(
+pub(in crate::db) fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> rusqlite::Result<T> + Send + 'static,
 ) -> impl Future<Output = Result<T, DbError>> {
     let task = tokio::task::spawn_blocking(work);
