@@ -3,19 +3,14 @@
 
 mod groups;
 mod harness;
+mod options;
 mod report;
-
-use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use crate::harness::gate_site;
-
-/// The same allocator as `gangway` uses, because this program also serves the [`gate_site`].
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+use crate::groups::reads;
+use crate::options::Options;
 
 /// Prints a Markdown table for each group
 #[derive(Parser)]
@@ -26,22 +21,32 @@ struct Arguments {
     /// Leave out the runs at ten times the size
     #[arg(long)]
     quick: bool,
-    #[arg(long, hide = true, default_value = "nginx")]
-    nginx: PathBuf,
+    #[command(flatten)]
+    options: Options,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Group {
     /// Market reading a quiet chain
     CatchUp,
-    /// Indexing orders, rebuilding, and the order book under load
+    /// Indexing orders, rebuilding, the order book under load, and peak memory
     Market,
     /// Market's pages at two sizes, on both databases
     Pages,
-    /// Market's other routes, rebuild and import, with one heavy trader, on both databases
-    Routes,
-    /// A precompressed page, and a signed-in read
+    /// An account's orders, its reviews, 20 profiles and a conversation, beside nginx
+    Reads,
+    /// Market's other reads about one account, beside nginx
+    AccountReads,
+    /// Market's reads that are the same for everyone, beside nginx
+    SharedReads,
+    /// Indexing and rebuilding a mix of all ops, on both databases
+    Mix,
+    /// A precompressed page, beside nginx
     Http,
+    /// The kernel's own routes and its memory, beside PocketBase
+    Kernel,
+    /// Opening an order and getting its quote
+    Quotes,
     /// Orders from payment to account
     Join,
     /// Idle WebSocket and SSE subscribers
@@ -54,24 +59,24 @@ enum Group {
     Export,
 }
 
-fn main() -> Result<ExitCode> {
-    if std::env::var_os(gate_site::SWITCH).is_some() {
-        return Ok(gate_site::run());
-    }
-    tokio::runtime::Runtime::new()?.block_on(run(Arguments::parse()))?;
-    Ok(ExitCode::SUCCESS)
-}
-
-async fn run(Arguments { groups, quick, nginx }: Arguments) -> Result<()> {
+#[tokio::main]
+async fn main() -> Result<()> {
+    let Arguments { groups, quick, options } = Arguments::parse();
+    options::choose(options);
     let scales: &[u32] = if quick { &[1] } else { &[1, 10] };
     report::machine()?;
     for group in if groups.is_empty() { Group::value_variants() } else { &groups } {
         match group {
             Group::CatchUp => groups::catch_up::measure(scales).await,
-            Group::Market => groups::market::measure(scales, &nginx).await,
+            Group::Market => groups::market::measure(scales).await,
             Group::Pages => groups::pages::measure(scales).await,
-            Group::Routes => groups::routes::measure(scales).await,
-            Group::Http => groups::http::measure(&nginx).await,
+            Group::Reads => reads::measure(reads::MAIN).await,
+            Group::AccountReads => reads::measure(reads::BY_ACCOUNT).await,
+            Group::SharedReads => reads::measure(reads::SHARED).await,
+            Group::Mix => groups::mix::measure().await,
+            Group::Http => groups::http::measure().await,
+            Group::Kernel => groups::kernel::measure().await,
+            Group::Quotes => groups::quotes::measure().await,
             Group::Join => groups::join::measure(scales).await,
             Group::Streams => groups::streams::measure().await,
             Group::Start => groups::start::measure().await,

@@ -1,16 +1,27 @@
 //! Prints results as they come, as Markdown.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::fs;
 use std::time::Duration;
 
 use anyhow::Result;
+
+use crate::options::options;
 
 /// A bound on a figure, with the figure's unit.
 #[derive(Clone, Copy)]
 pub(crate) enum Target {
     AtLeast(f64, &'static str),
     AtMost(f64, &'static str),
+}
+
+impl Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AtLeast(bound, unit) => write!(f, "≥ {}{unit}", rounded(*bound)),
+            Self::AtMost(bound, unit) => write!(f, "≤ {}{unit}", rounded(*bound)),
+        }
+    }
 }
 
 /// What ten times the work may cost, over what the work did.
@@ -27,6 +38,15 @@ pub(crate) fn machine() -> Result<()> {
         "{cores} cores of {}, at a load of {load}.",
         model.unwrap_or(("", "no known model")).1
     );
+    if options().trial {
+        println!("This is a trial with little data, so its figures mean nothing.");
+    }
+    if cfg!(debug_assertions) {
+        println!(
+            "The benchmark itself is a debug build. Its stand-in nodes are slower, and so are the \
+             baselines of the catch-up and of indexing orders."
+        );
+    }
     Ok(())
 }
 
@@ -42,12 +62,17 @@ pub(crate) fn row(
     result: f64,
     target: Target,
 ) {
-    let (sign, bound, unit, is_met) = match target {
-        Target::AtLeast(bound, unit) => ('≥', bound, unit, result >= bound),
-        Target::AtMost(bound, unit) => ('≤', bound, unit, result <= bound),
+    let (unit, is_met) = match target {
+        Target::AtLeast(bound, unit) => (unit, result >= bound),
+        Target::AtMost(bound, unit) => (unit, result <= bound),
     };
     let (result, verdict) = (rounded(result), if is_met { "" } else { ", **missed**" });
-    println!("| {work} | {ours} | {baseline} | {result}{unit} | {sign} {bound}{unit}{verdict} |");
+    println!("| {work} | {ours} | {baseline} | {result}{unit} | {target}{verdict} |");
+}
+
+/// A row whose target cannot be judged, because its baseline is not installed.
+pub(crate) fn row_without_baseline(work: &str, ours: impl Display, target: Target) {
+    println!("| {work} | {ours} | Not installed | | {target}, **not judged** |");
 }
 
 /// What one run took.
@@ -96,6 +121,10 @@ fn head(title: &str, columns: &[&str]) {
 
 pub(crate) fn millis(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3
+}
+
+pub(crate) fn micros(time: Duration) -> String {
+    format!("{} µs", rounded(time.as_secs_f64() * 1e6))
 }
 
 pub(crate) fn rate(count: u32, time: Duration) -> f64 {

@@ -50,7 +50,7 @@ async fn time_all(store: &Store, orders: u32) -> Result<Vec<Duration>> {
     let setup = network.setup("join,accounts", store)?;
     let service = setup.serve().await?;
     fill(store, orders).await?;
-    let (cookies, mut times) = (setup.sign_in(&service, "staff").await?, Vec::new());
+    let (cookies, mut times) = (setup.sign_in(&service, "staff").await?.cookies(), Vec::new());
     for (_, path) in PAGES {
         let runs = if path.ends_with(".csv") { 1 } else { RUNS };
         let (time, page) = service.time(&format!("/admin{path}"), &cookies, runs).await?;

@@ -20,7 +20,7 @@ pub(crate) async fn measure() -> Result<()> {
     fill(&store).await?;
     let setup = Setup::new("accounts", &store)?;
     let service = setup.serve().await?;
-    let cookies = setup.sign_in(&service, "admin").await?;
+    let cookies = setup.sign_in(&service, "admin").await?.cookies();
 
     let (started, mut lines, mut bytes) = (Instant::now(), 0, 0);
     let mut reply = service.open("/v1/admin/export", &cookies).await?;

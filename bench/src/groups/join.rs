@@ -14,6 +14,7 @@ use tokio::time::{Interval, interval_at};
 use crate::harness::join_devnet::{JoinDevnet, Newcomer, wait_for_message};
 use crate::harness::now;
 use crate::harness::store::Store;
+use crate::harness::wrk::CONNECTIONS;
 use crate::report::{self, Cost, Target, grouped, rounded};
 
 const ORDERS: u32 = 1_000;
@@ -64,7 +65,7 @@ async fn run(orders: u32) -> Result<Run> {
     let setup = network.setup("join", &store)?.without("HEAD_POLL_INTERVAL_MS");
     let (service, producing) = (setup.serve().await?, network.keep_producing(BLOCK_INTERVAL));
     let started = Instant::now();
-    let order_many = Newcomer::order_many(&service, orders).await?;
+    let order_many = Newcomer::order_many(&service, orders, CONNECTIONS).await?;
     let opening = service.cost(started.elapsed())?;
 
     let mut completions = JoinSet::new();

@@ -1,17 +1,17 @@
 //! Indexing a flood of orders, deriving the tables again, and serving the book while blocks arrive.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio::task::JoinSet;
 
 use crate::harness::market_chain::{MarketChain, RunningMarket, queries, wait_for_book};
-use crate::harness::nginx::Nginx;
 use crate::harness::node::index_through;
+use crate::harness::request::Request;
 use crate::harness::service::Service;
 use crate::harness::store::Store;
-use crate::harness::wrk::{self, Load, LoadResult};
+use crate::harness::wrk::{AgainstNginx, Rounds};
+use crate::options::size;
 use crate::report::{self, Target, grouped, millis, per_second, rate, rounded};
 
 const ORDERS: u32 = 10_000;
@@ -24,10 +24,10 @@ const FILTERS: [&[&str]; 5] = [
     &["", "", "payment_methods=cash,Wise"],
 ];
 
-pub(crate) async fn measure(scales: &[u32], nginx: &Path) -> Result<()> {
+pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
     report::table("Market");
     let (mut indexings, mut rebuilds, mut loads) = (Vec::new(), Vec::new(), Vec::new());
-    for orders in scales.iter().map(|scale| scale * ORDERS) {
+    for orders in scales.iter().map(|scale| scale * size(ORDERS)) {
         let (chain, store) = (MarketChain::new(orders), Store::sqlite()?);
         let mut indexer = RunningMarket::start(&chain, &store).await?;
         let started = Instant::now();
@@ -60,16 +60,11 @@ pub(crate) async fn measure(scales: &[u32], nginx: &Path) -> Result<()> {
         indexer.setup = indexer.setup.with("HEAD_POLL_INTERVAL_MS", 250).pinned();
         indexer.service = indexer.setup.serve().await?;
         indexer.fill(&chain).await?;
-        let (bytes, [ours, theirs]) = load_the_book(&indexer.service, &chain, nginx).await?;
+        let book @ AgainstNginx { bytes, ours, theirs } =
+            load_the_book(&indexer.service, &chain).await?;
         let work =
             format!("`/v1/orderbook` at {} orders, {} KB a page", grouped(orders), bytes / 1_000);
-        report::row(
-            &work,
-            ours,
-            theirs,
-            ours.per_second / theirs.per_second,
-            Target::AtLeast(0.25, "×"),
-        );
+        report::row(&work, ours, theirs, book.ratio(), Target::AtLeast(0.25, "×"));
         let baseline = format!("{} ms", rounded(millis(theirs.p99)));
         report::row(
             "Its 99th percentile",
@@ -78,9 +73,20 @@ pub(crate) async fn measure(scales: &[u32], nginx: &Path) -> Result<()> {
             millis(ours.p99),
             Target::AtMost(10.0, " ms"),
         );
-        loads.push(
-            indexer.service.cost(Duration::from_secs_f64(f64::from(orders) / ours.per_second))?,
-        );
+        let load =
+            indexer.service.cost(Duration::from_secs_f64(f64::from(orders) / ours.per_second))?;
+        if loads.is_empty() {
+            let [indexing, serving] = [indexings[0].megabytes, load.megabytes];
+            let both = format!("{indexing:.0} MB indexing, {serving:.0} MB serving");
+            report::row(
+                "Peak memory",
+                both,
+                "",
+                indexing.max(serving),
+                Target::AtMost(60.0, " MB"),
+            );
+        }
+        loads.push(load);
     }
     report::growth("Indexing", &indexings);
     report::growth("Rebuilding", &rebuilds);
@@ -88,20 +94,8 @@ pub(crate) async fn measure(scales: &[u32], nginx: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The mean size of a page, how Market serves them all, and how nginx serves a file of that size.
-async fn load_the_book(
-    service: &Service,
-    chain: &MarketChain,
-    nginx: &Path,
-) -> Result<(usize, [LoadResult; 2])> {
-    let (paths, mut pages) = (&queries(&FILTERS), Vec::new());
-    for path in paths {
-        pages.extend(service.open(path, "").await?.bytes().await?);
-    }
-    pages.truncate(pages.len() / paths.len());
-    let reply = service.open(&paths[0], "").await?;
-    let nginx = Nginx::start(nginx, "/v1/orderbook", reply.headers(), &pages).await?;
-
+/// Asks for every mix of the filters, while blocks arrive.
+async fn load_the_book(service: &Service, chain: &MarketChain) -> Result<AgainstNginx> {
     let (replay, first) = (chain.replay.clone(), chain.last_review_block);
     let _arrivals = JoinSet::from_iter([async move {
         for block in first..=replay.last_block() {
@@ -109,9 +103,8 @@ async fn load_the_book(
             tokio::time::sleep(BLOCK_INTERVAL).await;
         }
     }]);
-    let load = |address, process| Load { address, process, paths, cookies: "" };
-    let served =
-        wrk::compare(load(service.address, service.id), load(nginx.address, nginx.id)).await?;
+    let requests = queries(&FILTERS).into_iter().map(|path| Request::get(path).compressed());
+    let book = AgainstNginx::measure(service, &Vec::from_iter(requests), Rounds::LONG).await?;
     wait_for_book(service, first + 20).await?;
-    Ok((pages.len(), served))
+    Ok(book)
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::harness::market_chain::{MarketChain, RunningMarket, queries, wait_for_book};
+use crate::harness::market_chain::{MarketChain, RunningMarket, queries};
 use crate::harness::service::Service;
 use crate::harness::store::Store;
+use crate::options::size;
 use crate::report::{self, grouped, median};
 
 const ORDERS: u32 = 10_000;
@@ -36,18 +37,16 @@ const OTHERS: [(&str, &str); 5] = [
 
 pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
     let mut runs = Vec::new();
-    for orders in scales.iter().map(|scale| scale * ORDERS) {
+    for orders in scales.iter().map(|scale| scale * size(ORDERS)) {
         let chain = MarketChain::new(orders);
         for store in Store::BOTH {
             let store = store()?;
             let indexer = RunningMarket::start(&chain, &store).await?;
             indexer.fill(&chain).await?;
-            indexer.service.stop().await?;
-            let service = indexer.setup.without("HEAD_POLL_INTERVAL_MS").serve().await?;
-            wait_for_book(&service, chain.last_review_block).await?;
+            let market = indexer.restart_when_full(&chain, |setup| setup).await?;
             runs.push((
                 format!("{}, {}", store.engine(), grouped(orders)),
-                time_all(&service).await?,
+                time_all(&market.service).await?,
             ));
         }
     }

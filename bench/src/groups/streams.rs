@@ -13,6 +13,7 @@ use crate::harness::market_chain::{MarketChain, RunningMarket, wait_for_book};
 use crate::harness::now;
 use crate::harness::service::Service;
 use crate::harness::store::Store;
+use crate::harness::wrk::CONNECTIONS;
 use crate::report::{self, Target, grouped, median, millis};
 
 const SUBSCRIBERS: u32 = 10_000;
@@ -30,7 +31,7 @@ async fn web_sockets() -> Result<()> {
     let (network, store) = (JoinDevnet::new().await?, Store::sqlite()?);
     let setup = network.setup("join", &store)?;
     let (service, producing) = (setup.serve().await?, network.keep_producing(BETWEEN_EVENTS));
-    let order_many = Newcomer::order_many(&service, SUBSCRIBERS).await?;
+    let order_many = Newcomer::order_many(&service, SUBSCRIBERS, CONNECTIONS).await?;
     drop(producing);
     // Memory that the orders have freed would hide what the streams take.
     service.stop().await?;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use gangway_devnet::{Devnet, Genesis, GenesisAccount, Node, PASSWORD, Server, key};
 use gangway_graphene::{Asset, Role};
+use reqwest::Method;
 use reqwest::header::{COOKIE, ORIGIN};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
@@ -15,12 +16,11 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 
+use super::browser::Browser;
 use super::now;
-use super::service::{Service, Setup, cookies_of};
+use super::request::Request;
+use super::service::{Service, Setup};
 use super::store::Store;
-
-/// How many orders are placed at once, about as many as a reverse proxy would pass on.
-const AT_ONCE: usize = 16;
 
 pub(crate) struct JoinDevnet {
     pub(crate) devnet: Devnet,
@@ -78,7 +78,11 @@ pub(crate) struct Newcomer {
 }
 
 impl Newcomer {
-    pub(crate) async fn order_many(service: &Service, count: u32) -> Result<Vec<Self>> {
+    pub(crate) async fn order_many(
+        service: &Service,
+        count: u32,
+        at_once: usize,
+    ) -> Result<Vec<Self>> {
         // The browser normally makes the keys. Join accepts the same keys for every order.
         let roles = [
             ("owner", Role::Owner),
@@ -90,24 +94,23 @@ impl Newcomer {
             json!(HashMap::from(roles.map(|(name, role)| (name, key("guest", role).public_key()))));
         let orders = stream::iter(0..count)
             .map(|number| Self::order(service, format!("guest{number}"), &keys));
-        orders.buffered(AT_ONCE).try_collect().await
+        orders.buffered(at_once).try_collect().await
     }
 
     async fn order(service: &Service, name: String, keys: &Value) -> Result<Self> {
-        let post = |path| service.client.post(service.url(path)).header(ORIGIN, &service.origin);
+        let (mut browser, post) = (Browser::default(), |path| Request::new(Method::POST, path));
         let order = post("/api/orders").json(&json!({"username": name, "keys": keys}));
-        let cookies = cookies_of(&order.send().await?.error_for_status()?);
-        let rail = post("/api/orders/current/rail")
-            .header(COOKIE, &cookies)
-            .json(&json!({"rail": "BLURT"}));
-        let reply: Value = rail.send().await?.error_for_status()?.json().await?;
+        let order = browser.sign(service, order).send(&service.client, service.address).await?;
+        browser.keep_cookies(&order.error_for_status()?);
+        let rail = post("/api/orders/current/rail").json(&json!({"rail": "BLURT"}));
+        let reply: Value = browser.succeed(service, rail).await?.json().await?;
         let instruction =
             |field| reply["order"]["payment"][field].as_str().context("no instructions");
         Ok(Self {
             name,
             amount: instruction("amount")?.parse()?,
             memo: instruction("memo")?.to_owned(),
-            cookies,
+            cookies: browser.cookies(),
         })
     }
 

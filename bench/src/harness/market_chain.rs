@@ -22,6 +22,10 @@ use super::store::Store;
 use super::until;
 
 pub(super) const PER_BLOCK: usize = 50;
+/// The account that sends releases, and is the instance's operator.
+pub(super) const OFFICIAL: &str = "morphit";
+/// The chain keeps no more of an op's id.
+const MAX_OP_ID_BYTES: usize = 32;
 const ORDERS_PER_TRADER: u32 = 4;
 /// A review requires a conversation of 15 minutes.
 pub(super) const BLOCKS_PER_CONVERSATION: u32 = 300;
@@ -91,10 +95,27 @@ impl RunningMarket {
     pub(crate) async fn start(chain: &MarketChain, store: &Store) -> Result<Self> {
         chain.replay.move_to(1, 1);
         let node = Node::serve(&chain.replay, Duration::ZERO).await?;
+        let official_key = PrivateKey::from_seed(OFFICIAL).public_key();
         let setup = Setup::new("market", store)?.indexing(&[&node.url]);
+        let setup = setup.with("MARKET_OFFICIAL_POSTING_PUBKEY", official_key);
         let (service, db) = (setup.serve().await?, store.open(Some("market")).await?);
         index_through(&chain.replay, &db, 1).await?;
         Ok(Self { service, setup, db, _node: node })
+    }
+
+    /// Indexes every block before the trickle. Then it starts again with the settings that `change`
+    /// gives, and polls its node at the default interval.
+    pub(crate) async fn restart_when_full(
+        self,
+        chain: &MarketChain,
+        change: impl FnOnce(Setup) -> Setup,
+    ) -> Result<Self> {
+        index_through(&chain.replay, &self.db, chain.last_review_block).await?;
+        self.service.stop().await?;
+        let setup = change(self.setup.without("HEAD_POLL_INTERVAL_MS"));
+        let service = setup.serve().await?;
+        wait_for_book(&service, chain.last_review_block).await?;
+        Ok(Self { service, setup, ..self })
     }
 
     /// Indexes every block before the trickle, and returns once the book shows them.
@@ -131,7 +152,7 @@ pub(crate) fn queries(choices: &[&[&str]]) -> Vec<String> {
     choices.iter().fold(sorts.into(), extend)
 }
 
-pub(super) fn trader(number: u32) -> String {
+pub(crate) fn trader(number: u32) -> String {
     format!("trader{number}")
 }
 
@@ -148,33 +169,51 @@ pub(super) fn account(name: &str) -> Value {
     })
 }
 
-pub(super) fn signed(name: &str, operations: Vec<Operation>) -> SignedTransaction {
+fn signed(name: &str, operations: Vec<Operation>) -> SignedTransaction {
     let transaction = Transaction::new(BlockId::default(), ChainTime::default(), operations);
     transaction.sign(ChainId::MAINNET, &[&PrivateKey::from_seed(name)])
 }
 
-pub(super) fn op(kind: &str, payload: &Value) -> CustomJson {
-    let id = format!("morphit_{kind}_v1").as_str().into();
+fn op(kind: &str, payload: &Value) -> CustomJson {
+    let id = format!("morphit_{kind}_v1");
+    let id = id[..id.len().min(MAX_OP_ID_BYTES)].into();
     CustomJson { id, json: payload.to_string().into(), ..CustomJson::default() }
 }
 
 pub(super) fn posted(name: &str, kind: &str, payload: &Value) -> SignedTransaction {
-    signed(
-        name,
-        vec![
-            CustomJson { required_posting_auths: [name.into()].into(), ..op(kind, payload) }.into(),
-        ],
-    )
+    let op = CustomJson { required_posting_auths: [name.into()].into(), ..op(kind, payload) };
+    signed(name, vec![op.into()])
+}
+
+/// An op with its fee. Its memo is `purpose`, after Morphit's prefix.
+pub(super) fn paid(
+    name: &str,
+    kind: &str,
+    payload: &Value,
+    blurt: i64,
+    purpose: &str,
+) -> SignedTransaction {
+    let op = CustomJson { required_auths: [name.into()].into(), ..op(kind, payload) };
+    let fee = Transfer {
+        from: name.into(),
+        to: "morphit-fees".into(),
+        amount: Asset::blurt(blurt * 1_000),
+        memo: format!("morphit-{purpose}").into(),
+    };
+    signed(name, vec![op.into(), fee.into()])
 }
 
 pub(super) fn order(number: u32, owner: u32) -> SignedTransaction {
-    let (name, permlink) = (trader(owner), format!("order-{number}"));
+    paid(&trader(owner), "order", &listing(number), 200, &format!("fee:order-{number}"))
+}
+
+pub(super) fn listing(number: u32) -> Value {
     // The lengths have no common factor, so that orders come in every combination.
     let pick = |choices: &[&'static str]| choices[number as usize % choices.len()];
     let methods =
         ["sepa", "cash", "wise", "revolut", "cash", "sepa", "pix", "spei", "zelle", "upi", "cash"];
-    let payload = json!({
-        "permlink": permlink,
+    json!({
+        "permlink": format!("order-{number}"),
         "side": pick(&["buy", "sell"]),
         "asset": pick(&["BTC", "XMR", "BLURT", "LTC", "ETH"]),
         "fiat_currency": pick(&["USD", "EUR", "MXN"]),
@@ -184,16 +223,7 @@ pub(super) fn order(number: u32, owner: u32) -> SignedTransaction {
         "location_region": pick(&["Berlin", "Lisbon", "Oaxaca", "Lagos", "Osaka", "Lima", "Riga"]),
         "payment_methods": [pick(&methods), "bank_transfer"],
         "terms": "Write first. I answer within the hour, and meet in public places only.",
-    });
-    let order =
-        CustomJson { required_auths: [name.as_str().into()].into(), ..op("order", &payload) };
-    let fee = Transfer {
-        from: name.as_str().into(),
-        to: "morphit-fees".into(),
-        amount: Asset::blurt(200_000),
-        memo: format!("morphit-fee:{permlink}").into(),
-    };
-    signed(&name, vec![order.into(), fee.into()])
+    })
 }
 
 /// A message each way, about the trader's first order.

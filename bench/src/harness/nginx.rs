@@ -2,15 +2,14 @@
 
 use std::fs;
 use std::net::SocketAddr;
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use reqwest::header::HeaderMap;
 use tempfile::TempDir;
-use tokio::net::TcpStream;
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 
-use super::{SERVER_CORE, free_address, until};
+use super::{free_address, on_server_core, wait_for_listener};
+use crate::options::options;
 
 /// nginx writes these itself.
 const ITS_OWN: [&str; 4] = ["content-length", "content-type", "date", "etag"];
@@ -24,12 +23,7 @@ pub(crate) struct Nginx {
 
 impl Nginx {
     /// Serves `body` from a file, at `path`, with the same `headers` as Gangway sent.
-    pub(crate) async fn start(
-        program: &Path,
-        path: &str,
-        headers: &HeaderMap,
-        body: &[u8],
-    ) -> Result<Self> {
+    pub(crate) async fn start(path: &str, headers: &HeaderMap, body: &[u8]) -> Result<Self> {
         let (folder, address) = (TempDir::new()?, free_address()?);
         let mut added = String::new();
         for (name, value) in headers.iter().filter(|(name, _)| !ITS_OWN.contains(&name.as_str())) {
@@ -50,16 +44,11 @@ impl Nginx {
         fs::write(folder.path().join("nginx.conf"), config)?;
         fs::write(folder.path().join("body"), body)?;
 
-        let mut command = Command::new("taskset");
-        command.args(["--cpu-list", SERVER_CORE]).arg(program).arg("-p").arg(folder.path());
+        let mut command = on_server_core(&options().nginx);
+        command.arg("-p").arg(folder.path());
         let mut process =
             command.args(["-c", "nginx.conf", "-e", "stderr"]).kill_on_drop(true).spawn()?;
-        let id = process.id().context("nginx has ended")?;
-        until("nginx", async || {
-            anyhow::ensure!(process.try_wait()?.is_none(), "nginx did not start");
-            Ok(TcpStream::connect(address).await.is_ok())
-        })
-        .await?;
+        let id = wait_for_listener("nginx", &mut process, address).await?;
         Ok(Self { address, id, _process: process, _folder: folder })
     }
 }

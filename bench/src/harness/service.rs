@@ -8,14 +8,15 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use reqwest::header::{COOKIE, ORIGIN, SET_COOKIE, USER_AGENT};
-use serde_json::json;
 use tempfile::NamedTempFile;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
+use super::browser::Browser;
+use super::request::Request;
 use super::store::Store;
-use super::{SERVER_CORE, client, free_address, until};
+use super::{client, free_address, on_server_core, until};
+use crate::options::options;
 use crate::report::{Cost, median};
 
 pub(crate) const BROWSER: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 \
@@ -24,6 +25,10 @@ const SECRETS: [&str; 4] =
     ["COOKIE_INTEGRITY_KEY", "PASSWORD_PEPPER", "ACCOUNTS_SESSION_KEY", "ACCOUNTS_SEAL_KEY"];
 /// A rate limit so high that every request is counted and none is refused.
 const ALLOWANCE: &str = "100000000/60s";
+/// The unit of `/proc`'s times, on every architecture.
+const TICK: Duration = Duration::from_millis(10);
+/// A process that uses at most one tick in this time is at rest.
+const QUIET: Duration = Duration::from_millis(300);
 
 /// A program and its settings.
 pub(crate) struct Setup {
@@ -34,10 +39,10 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    /// The `gangway` that was built beside this program.
+    /// The `gangway` that the options name, or else the one that was built beside this program.
     pub(crate) fn new(apps: &str, store: &Store) -> Result<Self> {
-        let (program, address) =
-            (std::env::current_exe()?.with_file_name("gangway"), free_address()?);
+        let beside = std::env::current_exe()?.with_file_name("gangway");
+        let (program, address) = (options().binary.clone().unwrap_or(beside), free_address()?);
         let setup = Self { program, address, settings: BTreeMap::new(), is_pinned: false };
         let secrets = SECRETS.into_iter().zip(["1", "2", "3", "4"]);
         let setup = secrets.fold(setup, |setup, (key, digit)| setup.with(key, digit.repeat(64)));
@@ -85,10 +90,6 @@ impl Setup {
         Self { is_pinned: true, ..self }
     }
 
-    pub(super) fn running(self, program: PathBuf) -> Self {
-        Self { program, ..self }
-    }
-
     /// Runs a command, and gives what it printed.
     pub(crate) async fn run(&self, line: &str) -> Result<String> {
         let output = self.command(line).output().await?;
@@ -127,22 +128,16 @@ impl Setup {
         Ok(Service { address: self.address, origin, client, id, process })
     }
 
-    /// Makes a user, signs them in at `service`, and gives their cookies.
-    pub(crate) async fn sign_in(&self, service: &Service, role: &str) -> Result<String> {
-        let printed = self.run(&format!("user create bo@example.org --role {role}")).await?;
-        let token = printed.split_whitespace().find_map(|word| word.split_once("token="));
-        let request = service.client.post(service.url("/v1/auth/magic-link/confirm"));
-        let request = request.header(ORIGIN, &service.origin).header(USER_AGENT, BROWSER);
-        let token = token.context("no link was printed")?.1;
-        Ok(cookies_of(&request.json(&json!({"token": token})).send().await?.error_for_status()?))
+    /// Makes a user, and signs them in at `service`.
+    pub(crate) async fn sign_in(&self, service: &Service, role: &str) -> Result<Browser> {
+        let link = self.run(&format!("user create {role}@example.org --role {role}")).await?;
+        Browser::sign_in(service, &link).await
     }
 
     fn command(&self, line: &str) -> Command {
+        let program = &self.program;
         let mut command =
-            Command::new(if self.is_pinned { "taskset".as_ref() } else { &*self.program });
-        if self.is_pinned {
-            command.args(["--cpu-list", SERVER_CORE]).arg(&self.program);
-        }
+            if self.is_pinned { on_server_core(program) } else { Command::new(program) };
         command.args(line.split(' ')).env_clear().envs(&self.settings).kill_on_drop(true);
         command
     }
@@ -158,14 +153,19 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    pub(crate) fn url(&self, path: &str) -> String {
-        format!("{}{path}", self.origin)
+    /// Returns once the work that follows a start is done, so that no request is charged for it.
+    pub(crate) async fn settle(&self) -> Result<()> {
+        until("a quiet moment", async || {
+            let before = processor_time(self.id)?;
+            tokio::time::sleep(QUIET).await;
+            Ok(processor_time(self.id)? - before <= TICK)
+        })
+        .await
     }
 
-    /// Sends a GET with `cookies`, and fails unless the response is a success.
+    /// Sends a GET with `cookies`, and fails unless the status is 200.
     pub(crate) async fn open(&self, path: &str, cookies: &str) -> Result<reqwest::Response> {
-        let request = self.client.get(self.url(path)).header(USER_AGENT, BROWSER);
-        Ok(request.header(COOKIE, cookies).send().await?.error_for_status()?)
+        Request::get(path).header("Cookie", cookies).succeed(&self.client, self.address).await
     }
 
     /// The median time of a few requests, one after the other, and the last one's body.
@@ -199,7 +199,7 @@ impl Service {
     }
 }
 
-fn megabytes(process: u32, label: &str) -> Result<f64> {
+pub(crate) fn megabytes(process: u32, label: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
     let line = status.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"));
     let kibibytes = line.context("no such size")?.trim_start_matches(':').trim();
@@ -208,16 +208,7 @@ fn megabytes(process: u32, label: &str) -> Result<f64> {
 
 /// The user and system time of a process, in all its threads.
 pub(crate) fn processor_time(process: u32) -> Result<Duration> {
-    /// The unit of `/proc`'s times, on every architecture.
-    const TICK: Duration = Duration::from_millis(10);
-
     let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
     let ticks = stat.split(' ').skip(13).take(2).map(str::parse::<u32>);
     Ok(TICK * ticks.sum::<Result<u32, _>>()?)
-}
-
-/// The `Cookie` header that a browser would send after `reply`.
-pub(super) fn cookies_of(reply: &reqwest::Response) -> String {
-    let lines = reply.headers().get_all(SET_COOKIE).iter();
-    Vec::from_iter(lines.filter_map(|line| line.to_str().ok()?.split(';').next())).join("; ")
 }

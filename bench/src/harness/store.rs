@@ -9,23 +9,18 @@ use super::free_address;
 
 pub(crate) enum Store {
     Sqlite(TempDir),
-    /// It runs with `fsync` off, so use it only to time reads.
+    /// It runs with `fsync` off, which flatters work that commits often.
     Postgres(Postgres),
 }
 
 impl Store {
     pub(crate) const BOTH: [fn() -> Result<Self>; 2] = [Self::sqlite, Self::postgres];
 
-    /// The file is beside the binary, because the temporary folder may be in memory, where `fsync`
-    /// costs nothing.
     pub(crate) fn sqlite() -> Result<Self> {
-        Ok(Self::Sqlite(TempDir::with_prefix_in(
-            "bench-",
-            std::env::current_exe()?.with_file_name(""),
-        )?))
+        folder_on_disk().map(Self::Sqlite)
     }
 
-    fn postgres() -> Result<Self> {
+    pub(crate) fn postgres() -> Result<Self> {
         let programs = programs().context("PostgreSQL is not installed")?;
         Postgres::start(programs, free_address()?.port()).map(Self::Postgres)
     }
@@ -52,4 +47,10 @@ impl Store {
         let url = own_file.and_then(|app| url.file_for(app)).unwrap_or(url);
         Ok(Database::open(&url, Access::Guest, &[]).await?)
     }
+}
+
+/// A folder beside this program, because the temporary folder may be in memory, where `fsync` costs
+/// nothing.
+pub(crate) fn folder_on_disk() -> Result<TempDir> {
+    Ok(TempDir::with_prefix_in("bench-", std::env::current_exe()?.with_file_name(""))?)
 }

@@ -1,10 +1,11 @@
--- Asks for each path of the file in turn, and prints the totals on one line.
+-- Sends each request of the file in turn, and prints the totals on one line. A zero byte ends each
+-- request.
 
 local requests, turn = {}, 0
 
 function init(arguments)
-  for path in io.lines(arguments[1]) do
-    requests[#requests + 1] = wrk.format(nil, path)
+  for text in io.open(arguments[1], "rb"):read("*a"):gmatch("%Z+") do
+    requests[#requests + 1] = text
   end
 end
 
