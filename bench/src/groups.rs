@@ -1,7 +1,6 @@
 //! One module for each group of benchmarks.
 
 pub(crate) mod catch_up;
-pub(crate) mod console;
 pub(crate) mod export;
 pub(crate) mod http;
 pub(crate) mod join;
@@ -13,3 +12,4 @@ pub(crate) mod quotes;
 pub(crate) mod reads;
 pub(crate) mod start;
 pub(crate) mod streams;
+pub(crate) mod wide;

@@ -9,7 +9,7 @@ mod report;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use crate::groups::reads;
+use crate::groups::{reads, wide};
 use crate::options::Options;
 
 /// Prints a Markdown table for each group
@@ -21,6 +21,9 @@ struct Arguments {
     /// Leave out the runs at ten times the size
     #[arg(long)]
     quick: bool,
+    /// The parts of the group `wide`
+    #[arg(long, value_delimiter = ',', default_value = "accounts,join,market")]
+    sites: Vec<wide::Site>,
     #[command(flatten)]
     options: Options,
 }
@@ -53,15 +56,15 @@ enum Group {
     Streams,
     /// Start to ready, and memory at rest
     Start,
-    /// The console's pages at two sizes, on both databases
-    Console,
     /// An export of a million ledger entries
     Export,
+    /// Every route, console page and command at two sizes, on both databases
+    Wide,
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let Arguments { groups, quick, options } = Arguments::parse();
+    let Arguments { groups, quick, sites, options } = Arguments::parse();
     options::choose(options);
     let scales: &[u32] = if quick { &[1] } else { &[1, 10] };
     report::machine()?;
@@ -80,8 +83,8 @@ async fn main() -> Result<()> {
             Group::Join => groups::join::measure(scales).await,
             Group::Streams => groups::streams::measure().await,
             Group::Start => groups::start::measure().await,
-            Group::Console => groups::console::measure(scales).await,
             Group::Export => groups::export::measure().await,
+            Group::Wide => wide::measure(&sites, scales).await,
         }?;
     }
     Ok(())

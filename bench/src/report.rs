@@ -115,7 +115,7 @@ pub(crate) fn times(title: &str, labels: &[&str], runs: &[(String, Vec<Duration>
     }
 }
 
-fn head(title: &str, columns: &[&str]) {
+pub(crate) fn head(title: &str, columns: &[&str]) {
     println!("\n### {title}\n\n| {} |\n|{}", columns.join(" | "), " --- |".repeat(columns.len()));
 }
 

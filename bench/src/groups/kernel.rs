@@ -98,7 +98,7 @@ impl Kernel {
     async fn start(store: &Store, users: u32, sessions: u32) -> Result<Self> {
         let setup = Setup::new("accounts", store)?.allowing(&["sign-in"]);
         users::seed(&setup, users).await?;
-        let service = setup.serve().await?;
+        let mut service = setup.serve().await?;
         let (admin, mut customers) = (setup.sign_in(&service, "admin").await?, Vec::new());
         for user in 0..sessions {
             let link = setup.run(&format!("user link {}", users::email(user))).await?;

@@ -34,7 +34,7 @@ pub(crate) async fn measure() -> Result<()> {
 
 /// The number of ops, and the rate of each of [`WORKS`].
 async fn rates(chain: &MarketChain, store: &Store) -> Result<(u32, [f64; 2])> {
-    let market = RunningMarket::start(chain, store).await?;
+    let mut market = RunningMarket::start(chain, store).await?;
     let started = Instant::now();
     index_through(&chain.replay, &market.db, chain.last_review_block).await?;
     let indexing = started.elapsed();

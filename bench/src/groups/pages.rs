@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::harness::market_chain::{MarketChain, RunningMarket, queries};
+use crate::harness::market_chain::{MarketChain, RunningMarket, queries, wait_for_book};
 use crate::harness::service::Service;
 use crate::harness::store::Store;
 use crate::options::size;
@@ -43,10 +43,12 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
             let store = store()?;
             let indexer = RunningMarket::start(&chain, &store).await?;
             indexer.fill(&chain).await?;
-            let market = indexer.restart_when_full(&chain, |setup| setup).await?;
+            let (setup, _node) = indexer.stop_when_full(&chain).await?;
+            let service = setup.serve().await?;
+            wait_for_book(&service, chain.last_review_block).await?;
             runs.push((
                 format!("{}, {}", store.engine(), grouped(orders)),
-                time_all(&market.service).await?,
+                time_all(&service).await?,
             ));
         }
     }
@@ -58,18 +60,18 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
 async fn time_all(service: &Service) -> Result<Vec<Duration>> {
     let (mut firsts, mut fruitful, mut seconds) = (Vec::new(), Vec::new(), Vec::new());
     for path in queries(&FILTERS) {
-        let (time, page) = service.time(&path, "", RUNS).await?;
+        let (time, page) = service.time(&path, RUNS).await?;
         let page: Value = serde_json::from_str(&page)?;
         firsts.push(time);
         fruitful.extend(page["items"].get(0).map(|_| time));
         if let Some(cursor) = page["next_cursor"].as_str() {
-            seconds.push(service.time(&format!("{path}&cursor={cursor}"), "", RUNS).await?.0);
+            seconds.push(service.time(&format!("{path}&cursor={cursor}"), RUNS).await?.0);
         }
     }
     let slowest = |times: &[Duration]| times.iter().copied().max().context("there is no such page");
     let mut times = vec![median(fruitful), slowest(&firsts)?, slowest(&seconds)?];
     for (_, path) in OTHERS {
-        let (time, page) = service.time(path, "", 10 * RUNS).await?;
+        let (time, page) = service.time(path, 10 * RUNS).await?;
         ensure!(page.contains("trader"), "{path} is empty");
         times.push(time);
     }

@@ -2,10 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use crate::harness::market_chain::{MarketChain, RunningMarket, trader};
+use crate::harness::market_chain::{MarketChain, RunningMarket, trader, wait_for_book};
 use crate::harness::mixed_chain::Partners;
 use crate::harness::request::Request;
-use crate::harness::service::Setup;
 use crate::harness::store::Store;
 use crate::harness::wrk::{AgainstNginx, Rounds};
 use crate::options::size;
@@ -70,8 +69,9 @@ pub(crate) async fn measure(reads: &[Read]) -> Result<()> {
     report::table(&format!("Market's reads, with {} traders", grouped(traders)));
     let (chain, store) = (MarketChain::mixed(traders, Partners::Neighbours), Store::sqlite()?);
     let market = RunningMarket::start(&chain, &store).await?;
-    let market = market.restart_when_full(&chain, Setup::pinned).await?;
-    let service = &market.service;
+    let (setup, _node) = market.stop_when_full(&chain).await?;
+    let service = &setup.pinned().serve().await?;
+    wait_for_book(service, chain.last_review_block).await?;
     for &(path, text) in reads {
         let count = if path.contains('{') { traders } else { 1 };
         let paths = Vec::from_iter((1..=count).map(|number| fill(path, number, traders)));

@@ -24,7 +24,7 @@ pub(crate) async fn measure() -> Result<()> {
     let mut times = Vec::new();
     for _ in 0..=RESTARTS {
         let started = Instant::now();
-        let service = setup.serve().await?;
+        let mut service = setup.serve().await?;
         times.push(started.elapsed());
         service.stop().await?;
     }

@@ -30,7 +30,7 @@ pub(crate) async fn measure() -> Result<()> {
 async fn web_sockets() -> Result<()> {
     let (network, store) = (JoinDevnet::new().await?, Store::sqlite()?);
     let setup = network.setup("join", &store)?;
-    let (service, producing) = (setup.serve().await?, network.keep_producing(BETWEEN_EVENTS));
+    let (mut service, producing) = (setup.serve().await?, network.keep_producing(BETWEEN_EVENTS));
     let order_many = Newcomer::order_many(&service, SUBSCRIBERS, CONNECTIONS).await?;
     drop(producing);
     // Memory that the orders have freed would hide what the streams take.
@@ -54,7 +54,7 @@ async fn web_sockets() -> Result<()> {
 /// Each subscriber follows a fifth of the book, and each block adds one order to that fifth.
 async fn event_streams() -> Result<()> {
     let (chain, store) = (MarketChain::new(1_000), Store::sqlite()?);
-    let indexer = RunningMarket::start(&chain, &store).await?;
+    let mut indexer = RunningMarket::start(&chain, &store).await?;
     indexer.fill(&chain).await?;
     // Restart, so that memory freed by indexing does not hide what the streams use.
     indexer.service.stop().await?;

@@ -44,6 +44,12 @@ impl Browser {
         }
     }
 
+    /// `request`, with a form of these encoded `fields`.
+    pub(crate) fn submit(&self, request: Request, fields: &str) -> Request {
+        let body = format!("csrf_token={}&{fields}", self.csrf_token);
+        request.body("application/x-www-form-urlencoded", body)
+    }
+
     /// Sends `request`, fails unless the status is 200, and keeps the reply's cookies.
     pub(crate) async fn succeed(
         &mut self,
@@ -67,6 +73,10 @@ impl Browser {
 
     pub(crate) fn cookie(&self, name: &str) -> Option<&str> {
         self.cookies.get(name).map(String::as_str)
+    }
+
+    pub(crate) fn take_cookie(&mut self, name: &str) -> Option<String> {
+        self.cookies.remove(name)
     }
 
     /// The `Cookie` header.

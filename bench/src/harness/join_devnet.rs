@@ -78,20 +78,24 @@ pub(crate) struct Newcomer {
 }
 
 impl Newcomer {
-    pub(crate) async fn order_many(
-        service: &Service,
-        count: u32,
-        at_once: usize,
-    ) -> Result<Vec<Self>> {
-        // The browser normally makes the keys. Join accepts the same keys for every order.
+    /// The browser normally makes the keys. Join accepts the same keys for every order.
+    pub(crate) fn keys() -> Value {
         let roles = [
             ("owner", Role::Owner),
             ("active", Role::Active),
             ("posting", Role::Posting),
             ("memo", Role::Memo),
         ];
-        let keys =
-            json!(HashMap::from(roles.map(|(name, role)| (name, key("guest", role).public_key()))));
+
+        json!(HashMap::from(roles.map(|(name, role)| (name, key("guest", role).public_key()))))
+    }
+
+    pub(crate) async fn order_many(
+        service: &Service,
+        count: u32,
+        at_once: usize,
+    ) -> Result<Vec<Self>> {
+        let keys = Self::keys();
         let orders = stream::iter(0..count)
             .map(|number| Self::order(service, format!("guest{number}"), &keys));
         orders.buffered(at_once).try_collect().await

@@ -87,7 +87,7 @@ pub(crate) struct RunningMarket {
     pub(crate) service: Service,
     pub(crate) setup: Setup,
     pub(crate) db: Database,
-    _node: Node,
+    node: Node,
 }
 
 impl RunningMarket {
@@ -100,22 +100,15 @@ impl RunningMarket {
         let setup = setup.with("MARKET_OFFICIAL_POSTING_PUBKEY", official_key);
         let (service, db) = (setup.serve().await?, store.open(Some("market")).await?);
         index_through(&chain.replay, &db, 1).await?;
-        Ok(Self { service, setup, db, _node: node })
+        Ok(Self { service, setup, db, node })
     }
 
-    /// Indexes every block before the trickle. Then it starts again with the settings that `change`
-    /// gives, and polls its node at the default interval.
-    pub(crate) async fn restart_when_full(
-        self,
-        chain: &MarketChain,
-        change: impl FnOnce(Setup) -> Setup,
-    ) -> Result<Self> {
+    /// Indexes every block before the trickle, and stops. The settings that it returns serve those
+    /// tables again, and poll the node at the default interval.
+    pub(crate) async fn stop_when_full(mut self, chain: &MarketChain) -> Result<(Setup, Node)> {
         index_through(&chain.replay, &self.db, chain.last_review_block).await?;
         self.service.stop().await?;
-        let setup = change(self.setup.without("HEAD_POLL_INTERVAL_MS"));
-        let service = setup.serve().await?;
-        wait_for_book(&service, chain.last_review_block).await?;
-        Ok(Self { service, setup, ..self })
+        Ok((self.setup.without("HEAD_POLL_INTERVAL_MS"), self.node))
     }
 
     /// Indexes every block before the trickle, and returns once the book shows them.

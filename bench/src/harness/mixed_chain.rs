@@ -14,6 +14,7 @@ use super::market_chain::{
     BLOCKS_PER_CONVERSATION, MarketChain, OFFICIAL, PER_BLOCK, account, listing, order, paid,
     posted, trader,
 };
+use super::now;
 
 pub(crate) const KINDS_OF_OP: usize = 21;
 const TRADERS_PER_BID: u32 = 10;
@@ -95,9 +96,12 @@ impl Deal {
         let (Self { number, .. }, name) = (self, &trader(self.number));
         let stranger = format!("stranger{number}");
         let fee = json!({"recipient": stranger, "amount_blurt": 5});
+        // Only an order with an expiry can be featured.
+        let mut edited = listing(number);
+        edited["expires_at"] = json!(now().timestamp() + Duration::from_hours(30 * 24));
         let mut sent = Vec::from([0, 1, 2].map(|nth| order(self.order(nth), number)));
         sent.extend([
-            posted(name, "order_replace", &listing(number)),
+            posted(name, "order_replace", &edited),
             posted(name, "chat_identity", &json!({"chat_pub": CHAT_KEY})),
             paid(name, "stranger_fee", &fee, 5, &format!("stranger:{stranger}")),
         ]);

@@ -31,6 +31,7 @@ const TICK: Duration = Duration::from_millis(10);
 const QUIET: Duration = Duration::from_millis(300);
 
 /// A program and its settings.
+#[derive(Clone)]
 pub(crate) struct Setup {
     program: PathBuf,
     address: SocketAddr,
@@ -169,19 +170,14 @@ impl Service {
     }
 
     /// The median time of a few requests, one after the other, and the last one's body.
-    pub(crate) async fn time(
-        &self,
-        path: &str,
-        cookies: &str,
-        runs: usize,
-    ) -> Result<(Duration, String)> {
+    pub(crate) async fn time(&self, path: &str, runs: usize) -> Result<(Duration, String)> {
         let (mut times, mut body) = (Vec::new(), Default::default());
         for _ in 0..runs {
             let asked = Instant::now();
-            body = self.open(path, cookies).await?.bytes().await?;
+            body = self.open(path, "").await?.bytes().await?;
             times.push(asked.elapsed());
         }
-        Ok((median(times), String::from_utf8(body.into())?))
+        Ok((median(times), String::from_utf8_lossy(&body).into_owned()))
     }
 
     /// One of the sizes in `/proc`'s `status`, such as `VmRSS`.
@@ -194,7 +190,7 @@ impl Service {
         Ok(Cost { time, megabytes: self.megabytes("VmHWM")? })
     }
 
-    pub(crate) async fn stop(mut self) -> Result<()> {
+    pub(crate) async fn stop(&mut self) -> Result<()> {
         Ok(self.process.kill().await?)
     }
 }
