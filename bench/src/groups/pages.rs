@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::harness::market_chain::{MarketChain, RunningMarket, queries, wait_for_book};
 use crate::harness::service::Service;
 use crate::harness::store::Store;
+use crate::options::size;
 use crate::report::{self, grouped, median};
 
 const ORDERS: u32 = 10_000;
@@ -36,14 +37,14 @@ const OTHERS: [(&str, &str); 5] = [
 
 pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
     let mut runs = Vec::new();
-    for orders in scales.iter().map(|scale| scale * ORDERS) {
+    for orders in scales.iter().map(|scale| scale * size(ORDERS)) {
         let chain = MarketChain::new(orders);
         for store in Store::BOTH {
             let store = store()?;
             let indexer = RunningMarket::start(&chain, &store).await?;
             indexer.fill(&chain).await?;
-            indexer.service.stop().await?;
-            let service = indexer.setup.without("HEAD_POLL_INTERVAL_MS").serve().await?;
+            let (setup, _node) = indexer.stop_when_full(&chain).await?;
+            let service = setup.serve().await?;
             wait_for_book(&service, chain.last_review_block).await?;
             runs.push((
                 format!("{}, {}", store.engine(), grouped(orders)),
@@ -59,18 +60,18 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
 async fn time_all(service: &Service) -> Result<Vec<Duration>> {
     let (mut firsts, mut fruitful, mut seconds) = (Vec::new(), Vec::new(), Vec::new());
     for path in queries(&FILTERS) {
-        let (time, page) = service.time(&path, "", RUNS).await?;
+        let (time, page) = service.time(&path, RUNS).await?;
         let page: Value = serde_json::from_str(&page)?;
         firsts.push(time);
         fruitful.extend(page["items"].get(0).map(|_| time));
         if let Some(cursor) = page["next_cursor"].as_str() {
-            seconds.push(service.time(&format!("{path}&cursor={cursor}"), "", RUNS).await?.0);
+            seconds.push(service.time(&format!("{path}&cursor={cursor}"), RUNS).await?.0);
         }
     }
     let slowest = |times: &[Duration]| times.iter().copied().max().context("there is no such page");
     let mut times = vec![median(fruitful), slowest(&firsts)?, slowest(&seconds)?];
     for (_, path) in OTHERS {
-        let (time, page) = service.time(path, "", 10 * RUNS).await?;
+        let (time, page) = service.time(path, 10 * RUNS).await?;
         ensure!(page.contains("trader"), "{path} is empty");
         times.push(time);
     }
