@@ -6,9 +6,10 @@ pub(crate) mod clock;
 pub(crate) mod id;
 pub(crate) mod random;
 pub(crate) mod tenant;
-pub(crate) mod text;
+pub mod text;
 pub mod trace;
 pub mod urls;
+pub(crate) mod zone;
 
 /// Gives each of these types, in JSON, the text that its `Display` gives and its `FromStr` reads.
 /// The calling crate needs `serde`.

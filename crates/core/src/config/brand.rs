@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer};
 use url::{Host, Url};
 
 use super::{Config, Service, text_file};
-use crate::Tenant;
+use crate::{Tenant, TimeZone};
 
 crate::settings! {
     pub const KEYS;
@@ -48,6 +48,12 @@ pub struct Brand {
     /// A path on this site, or a `data:image/` URL.
     #[serde(default, deserialize_with = "image")]
     pub logo: Option<String>,
+    /// The zone in which forms take times, and pages show them.
+    #[serde(default)]
+    pub time_zone: TimeZone,
+    /// The ISO code of the currency in which forms take amounts. With none, they take US dollars.
+    #[serde(default, deserialize_with = "currency")]
+    pub currency: Option<String>,
     /// How to reach the site's staff.
     #[serde(default)]
     pub contacts: Vec<Contact>,
@@ -315,6 +321,13 @@ fn color<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error>
         let is_rgb = |hex: &str| hex.len() == 6 && hex.bytes().all(|b| b.is_ascii_hexdigit());
         let is_color = text.strip_prefix('#').is_some_and(is_rgb);
         is_color.then(|| text.to_ascii_lowercase()).ok_or("must look like #1a73e8")
+    })
+}
+
+fn currency<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error> {
+    optional(json, |text| {
+        let is_code = text.len() == 3 && text.bytes().all(|byte| byte.is_ascii_alphabetic());
+        is_code.then(|| text.to_ascii_uppercase()).ok_or("must be a code such as EUR")
     })
 }
 

@@ -32,9 +32,9 @@ use async_trait::async_trait;
 use croner::Cron;
 use croner::parser::{CronParser, Seconds, Year};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use super::worker::{Job, Worker};
+use crate::TimeZone;
 use crate::db::{Database, WriteTx};
 use crate::{Clock, sql};
 
@@ -64,11 +64,10 @@ impl Schedule {
         let invalid = |why: &dyn std::fmt::Display| {
             InvalidSchedule(format!("`{pattern}` is not a schedule such as `0 9 * * MON`: {why}"))
         };
-        let unknown =
-            |_| InvalidSchedule(format!("`{zone}` is not a time zone such as Europe/Berlin"));
+        let zone = zone.parse::<TimeZone>().map_err(|why| InvalidSchedule(why.to_string()));
         let schedule = Self {
             pattern: parser.build().parse(pattern.trim()).map_err(|why| invalid(&why))?,
-            zone: TimeZone::get(zone.trim()).map_err(unknown)?,
+            zone: zone?,
         };
         let first = schedule.next_after(Timestamp::UNIX_EPOCH);
         first.map(|_| schedule).ok_or_else(|| invalid(&"that day never comes"))
@@ -77,7 +76,7 @@ impl Schedule {
     /// The first time that it names after `time`.
     pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         let next =
-            self.pattern.find_next_occurrence(&time.to_zoned_datetime(self.zone.clone()), false);
+            self.pattern.find_next_occurrence(&time.to_zoned_datetime(self.zone.0.clone()), false);
         next.ok().map(|next| next.timestamp())
     }
 }
