@@ -51,14 +51,14 @@ pub(crate) struct Content {
 }
 
 impl Content {
-    /// Drawing a picture can take seconds, so call this on a thread that may block.
-    pub(crate) fn of(name: &str, bytes: Vec<u8>, accept: Accept) -> Result<Self, Refusal> {
+    /// Only a picture may have to wait, for others to be drawn.
+    pub(crate) async fn of(name: &str, bytes: Vec<u8>, accept: Accept) -> Result<Self, Refusal> {
         // Scripts, markup and XML can run in a browser, so they are served as plain bytes.
         let is_inert = |kind: &infer::Type| kind.matcher_type() != MatcherType::Text;
         let media_type = infer::get(&bytes).filter(is_inert).map_or(UNKNOWN, |it| it.mime_type());
         let content = Self { name: tidy_name(name), media_type, bytes, thumbnail: None };
         #[cfg(feature = "pictures")]
-        let content = picture::redraw(content)?;
+        let content = picture::redraw(content).await?;
         match accept == Accept::Any || content.thumbnail.is_some() {
             true => Ok(content),
             false => Err(Refusal::NotAPicture),

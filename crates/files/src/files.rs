@@ -7,8 +7,6 @@ use anyhow::{Context as _, anyhow};
 use gangway_core::db::{DbError, FromRow, WriteTx};
 use gangway_core::{Id, Timestamp, sql};
 use gangway_web::{Context, Error, StatusCode};
-use tokio::sync::Semaphore;
-use tokio::task::spawn_blocking;
 
 use crate::blobs::Blobs;
 use crate::content::{Accept, Content, Refusal};
@@ -24,8 +22,6 @@ pub struct Files {
     pub(crate) context: Context,
     blobs: Option<Arc<Blobs>>,
     max_bytes: usize,
-    /// The largest picture takes 256 MB to draw, and twice that to turn, so one is drawn at a time.
-    drawing: Arc<Semaphore>,
 }
 
 /// Who may read a file.
@@ -62,7 +58,7 @@ impl From<FileError> for Error {
 /// A file whose bytes are stored, and that is deleted unless a transaction keeps it.
 #[derive(Debug)]
 #[must_use = "a file that is not kept is deleted"]
-pub struct Received(FileId);
+pub struct Received(pub(crate) FileId);
 
 /// A row of `files_uploads`.
 #[derive(FromRow)]
@@ -73,6 +69,8 @@ pub(crate) struct Stored {
     pub size: usize,
     pub thumbnail_size: Option<usize>,
     pub is_public: bool,
+    /// `None` while it is kept.
+    pub delete_at: Option<Timestamp>,
 }
 
 /// One of a file's blobs.
@@ -103,7 +101,6 @@ impl Files {
             context: context.clone(),
             blobs: settings.location.map(blobs),
             max_bytes: settings.max_bytes,
-            drawing: Arc::new(Semaphore::new(1)),
         }
     }
 
@@ -124,19 +121,13 @@ impl Files {
         bytes: impl Into<Vec<u8>>,
         accept: Accept,
     ) -> Result<Received, FileError> {
-        let (name, bytes) = (name.to_owned(), bytes.into());
+        let bytes = bytes.into();
         match bytes.len() {
             0 => return Err(Refusal::Empty.into()),
             size if size > self.max_bytes => return Err(Refusal::TooLarge(self.max_bytes).into()),
             _ => {}
         }
-        let turn = self.drawing.clone().acquire_owned().await;
-        let content = spawn_blocking(move || {
-            let _turn = turn;
-            Content::of(&name, bytes, accept)
-        });
-        // A decoder that panics has met a file that it cannot read.
-        let content = content.await.unwrap_or(Err(Refusal::Damaged))?;
+        let content = Content::of(name, bytes, accept).await?;
         Ok(Received(self.store(content).await?))
     }
 
@@ -149,6 +140,7 @@ impl Files {
             size: bytes.len(),
             thumbnail_size: thumbnail.as_ref().map(Vec::len),
             is_public: false,
+            delete_at: Some(self.context.clock.after(TIME_TO_KEEP)),
         };
         let insert = sql!(
             "INSERT INTO files_uploads (id, name, media_type, size, thumbnail_size, is_public, delete_at)
@@ -158,7 +150,7 @@ impl Files {
             file.media_type,
             file.size,
             file.thumbnail_size,
-            self.context.clock.after(TIME_TO_KEEP),
+            file.delete_at,
         );
         let mut tx = self.context.db.write().await?;
         tx.execute(insert).await?;
@@ -167,6 +159,30 @@ impl Files {
             blobs.put(&blob.name, bytes).await?;
         }
         Ok(file.id)
+    }
+
+    /// Follows a row whose file changes from `old` to `new`, if `tx` commits. It keeps `new`, which
+    /// a form has received, and deletes `old`. Either may be `None`, and nothing happens if they are
+    /// the same. `new` is deleted when `owner` is erased.
+    ///
+    /// # Errors
+    /// If a statement fails, or `new` is not waiting to be kept. `tx` must then be dropped.
+    pub async fn replace(
+        &self,
+        tx: &mut WriteTx,
+        old: impl Into<Option<FileId>>,
+        new: impl Into<Option<FileId>>,
+        audience: Audience,
+        owner: Option<Id>,
+    ) -> Result<(), DbError> {
+        let (old, new) = (old.into(), new.into());
+        if let Some(new) = new.filter(|_| old != new) {
+            Received(new).keep(tx, audience, owner).await?;
+        }
+        if let Some(old) = old.filter(|_| old != new) {
+            self.delete(tx, old).await?;
+        }
+        Ok(())
     }
 
     /// Deletes a file if `tx` commits. It is then no longer served, and its bytes go within a
@@ -208,7 +224,7 @@ impl Received {
             DELETED,
         );
         match tx.execute(keep).await? {
-            0 => Err(DbError::Engine("the file waited too long, and was deleted".to_owned())),
+            0 => Err(DbError::Engine("the file was deleted, or is kept already".to_owned())),
             _ => Ok(self.0),
         }
     }

@@ -19,6 +19,9 @@
 //! }
 //! ```
 //!
+//! In a [typed form](gangway_web::form), a file is a field of the type [`FileId`]. The form receives
+//! it, and [`Files::replace`] keeps it.
+//!
 //! An app adds [`KEYS`] and [`MIGRATIONS`] to its own, reads the [`Settings`], and calls
 //! [`Files::mount`] in its `start`.
 //!
@@ -34,6 +37,7 @@
 
 mod blobs;
 mod content;
+mod field;
 mod files;
 mod id;
 mod serve;

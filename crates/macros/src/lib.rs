@@ -1,19 +1,28 @@
 //! The kernel's procedural macros. Apps reach them through `gangway_web::asset!`,
-//! `gangway_core::db::FromRow` and `gangway_core::word_enum`.
+//! `gangway_web::Fields`, `gangway_core::db::FromRow` and `gangway_core::word_enum`.
 
 mod compress;
+mod fields;
 mod row;
 mod word_enum;
 
 use std::path::PathBuf;
 
 use proc_macro::{Literal, TokenStream};
+use proc_macro_crate::{FoundCrate, crate_name};
+use quote::{format_ident, quote};
 use syn::LitStr;
 
 /// Reads a struct from a row. See the trait of the same name.
 #[proc_macro_derive(FromRow, attributes(row))]
 pub fn from_row(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(row::derive).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Reads a struct from a form. See the trait of the same name.
+#[proc_macro_derive(Fields, attributes(field))]
+pub fn fields(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(fields::derive).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Makes an enum whose values are words. It gets `ALL` and `as_str`, is ordered as it is written,
@@ -42,4 +51,22 @@ fn expand(path: TokenStream) -> syn::Result<TokenStream> {
     let bytes = std::fs::read(&file).map_err(unreadable)?;
     let [gzip, brotli, zstd] = compress::compress(&bytes).map(|form| Literal::byte_string(&form));
     Ok(format!("[{gzip}, {brotli}, {zstd}]").parse().expect("an array of literals is Rust"))
+}
+
+/// The path to `core` or `web`. An app depends on the kernel alone, and Gangway's own crates on
+/// those two.
+fn path_of(part: &str) -> proc_macro2::TokenStream {
+    let found = |package: &str| match crate_name(package) {
+        Ok(FoundCrate::Name(name)) => Some(format_ident!("{name}")),
+        Ok(FoundCrate::Itself) => Some(format_ident!("{}", package.replace('-', "_"))),
+        Err(_) => None,
+    };
+    let module = format_ident!("{part}");
+    match (found(&format!("gangway-{part}")), found("gangway-kernel")) {
+        (None, Some(kernel)) => quote!(::#kernel::#module),
+        (own, _) => {
+            let own = own.unwrap_or(format_ident!("gangway_{part}"));
+            quote!(::#own)
+        }
+    }
 }

@@ -1,16 +1,18 @@
 //! `#[derive(FromRow)]`.
 
-use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 use syn::ext::IdentExt;
 use syn::{Data, DeriveInput, Error, Field, LitStr, Result, Type};
+
+use crate::path_of;
 
 pub(crate) fn derive(input: DeriveInput) -> Result<TokenStream> {
     let Data::Struct(item) = &input.data else {
         return Err(Error::new_spanned(&input.ident, "FromRow can only be derived for a struct"));
     };
-    let (name, db) = (&input.ident, db_module());
+    let (name, core) = (&input.ident, path_of("core"));
+    let db = quote!(#core::db);
     let fields = item.fields.iter().map(|field| read(field, &db)).collect::<Result<Vec<_>>>()?;
     let (generics, arguments, bounds) = input.generics.split_for_impl();
     Ok(quote! {
@@ -54,20 +56,4 @@ fn read(field: &Field, db: &TokenStream) -> Result<TokenStream> {
 
 fn is_option(of: &Type) -> bool {
     matches!(of, Type::Path(it) if it.path.segments.last().is_some_and(|it| it.ident == "Option"))
-}
-
-/// An app depends on the kernel alone, and Gangway's own crates on the core.
-fn db_module() -> TokenStream {
-    let found = |package| match crate_name(package) {
-        Ok(FoundCrate::Name(name)) => Some(format_ident!("{name}")),
-        Ok(FoundCrate::Itself) => Some(format_ident!("{}", package.replace('-', "_"))),
-        Err(_) => None,
-    };
-    match (found("gangway-core"), found("gangway-kernel")) {
-        (None, Some(kernel)) => quote!(::#kernel::core::db),
-        (core, _) => {
-            let core = core.unwrap_or(format_ident!("gangway_core"));
-            quote!(::#core::db)
-        }
-    }
 }

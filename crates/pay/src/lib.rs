@@ -57,6 +57,7 @@
 
 mod app;
 mod domain;
+mod field;
 mod gateway;
 mod http;
 mod service;

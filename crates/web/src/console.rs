@@ -40,6 +40,7 @@ use std::sync::Arc;
 
 use axum::http::Method;
 use futures_util::FutureExt;
+pub use gangway_core::AsTimestamp;
 use gangway_core::brand::Brand;
 use gangway_core::config::Environment;
 
@@ -48,7 +49,7 @@ pub use self::frame::{Frame, Screen};
 pub use self::icon::Icon;
 use self::overview::Source;
 pub use self::overview::{Figure, Summary};
-pub use self::parts::{AsTimestamp, Badge, Pager, Tabs, Time, Tone, counted, grouped};
+pub use self::parts::{Badge, Pager, Tabs, Time, Tone, counted, grouped};
 pub use self::theme::{accent_rule, style_url};
 use crate::page::file;
 use crate::permission::VIEW_CONSOLE;

@@ -75,6 +75,7 @@ mod app;
 pub mod console;
 mod encoding;
 mod error;
+pub mod form;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 #[doc(hidden)]
@@ -90,6 +91,7 @@ pub use axum::extract::{Path, State};
 pub use axum::http::{Method, StatusCode};
 pub use axum::response::{IntoResponse, Response};
 pub use error::{Error, Fatal, Refused};
+pub use form::{Fields, TypedForm};
 pub use gangway_core::config::Service;
 pub use gangway_core::{Check, Verdict};
 #[doc(hidden)]

@@ -20,9 +20,9 @@ pub use self::handler::{RouteHandler, TypedJson, TypedResponse};
 use self::schema::Schemas;
 use crate::{Error, Service};
 
-const DEFAULT_BODY_LIMIT: usize = 16 * 1024;
+pub(crate) const DEFAULT_BODY_LIMIT: usize = 16 * 1024;
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(10);
-const UPLOAD_DEADLINE: Duration = Duration::from_mins(5);
+pub(crate) const UPLOAD_DEADLINE: Duration = Duration::from_mins(5);
 
 /// Everything that a route has declared. The router, the `routes` command and `/openapi.json` are
 /// all built from this.
@@ -60,6 +60,8 @@ pub struct Declaration {
     pub(crate) dialect: Option<Arc<dyn Dialect>>,
     pub(crate) database: Option<Database>,
     pub(crate) is_upload: bool,
+    /// The most bytes in one file, if its form takes [files](Route::files).
+    pub(crate) file_limit: Option<usize>,
     pub(crate) is_not_found_page: bool,
     pub(crate) is_fallback: bool,
     pub(crate) is_closed: bool,
@@ -112,6 +114,7 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             dialect: None,
             database: None,
             is_upload: false,
+            file_limit: None,
             is_not_found_page: false,
             is_fallback: false,
             is_closed: false,
@@ -232,6 +235,8 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
 
     /// Gives the handler an [`Upload`](crate::Upload) of at most `bytes`, and 5 minutes. Uploads
     /// share a budget of their own, so slow ones never crowd out other requests.
+    ///
+    /// This is for a script or a program. An HTML form takes [`files`](Self::files) instead.
     pub fn upload(mut self, bytes: usize) -> Self {
         self.declaration.is_upload = true;
         self.body_limit(bytes).deadline(UPLOAD_DEADLINE)

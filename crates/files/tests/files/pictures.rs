@@ -10,7 +10,7 @@ use image::{DynamicImage, ImageEncoder, ImageFormat};
 
 use crate::site::{Site, header};
 
-fn encoded(picture: &DynamicImage, format: ImageFormat) -> Vec<u8> {
+pub(crate) fn encoded(picture: &DynamicImage, format: ImageFormat) -> Vec<u8> {
     let mut bytes = Vec::new();
     picture.write_to(Cursor::new(&mut bytes), format).unwrap();
     bytes

@@ -33,7 +33,8 @@ impl App for Shop {
     }
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
-        Ok(self.0.get_or_init(|| Files::new(settings, &context)).mount(Parts::new()))
+        let files = self.0.get_or_init(|| Files::new(settings, &context));
+        Ok(crate::forms::mount(files.mount(Parts::new()), files, &context))
     }
 }
 
@@ -47,6 +48,7 @@ impl Site {
     /// Its chores run only when [`run`](Self::run) asks for them.
     pub(crate) async fn start(store: &TestDatabase, env: Env) -> Self {
         let env = (env.with("DATABASE_URL", store.url()).with("FILES_MAX_MB", 2))
+            .with("COOKIE_INTEGRITY_KEY", "5a".repeat(32))
             .with("WORKERS", "http")
             .with("WORKER_TOKEN", WORKER_TOKEN);
         let (files, clock) =

@@ -42,6 +42,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["host"],
             &["app"],
             &["console"],
+            &["form"],
             &["page"],
             &["route"],
             &["request"],

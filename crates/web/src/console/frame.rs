@@ -100,12 +100,17 @@ impl Frame {
 
     /// The hidden field that each form which posts must hold.
     pub fn csrf(&self) -> Safe<String> {
-        Safe(format!(r#"<input type="hidden" name="csrf_token" value="{}">"#, self.token))
+        self.token.field()
     }
 
     /// Formats `at` as "5 min ago" if it is within two days of now, and otherwise as a date.
     pub fn time(&self, at: impl AsTimestamp) -> Time {
         Time::seen_from(at.as_timestamp(), self.now)
+    }
+
+    /// Formats `at` as a date and a time in the site's time zone.
+    pub fn local(&self, at: impl AsTimestamp) -> Time {
+        Time::in_zone(at.as_timestamp(), &self.brand.time_zone)
     }
 
     /// Links to this list's first page and, if there is a `next`, to `?after=<next>`.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use gangway_core::Timestamp;
+use gangway_core::{AsTimestamp, TimeZone, Timestamp};
 
 use super::Icon;
 
@@ -74,6 +74,10 @@ impl Time {
         Self { at, text: in_full(&at) }
     }
 
+    pub(super) fn in_zone(at: Timestamp, zone: &TimeZone) -> Self {
+        Self { at, text: zone.show(at) }
+    }
+
     pub(super) fn seen_from(at: Timestamp, now: Timestamp) -> Self {
         let seconds = now.duration_since(at).as_secs();
         let span = match seconds.unsigned_abs() {
@@ -84,24 +88,6 @@ impl Time {
             _ => return Self { at, text: at.strftime("%-d %b %Y").to_string() },
         };
         Self { at, text: if seconds < 0 { format!("in {span}") } else { format!("{span} ago") } }
-    }
-}
-
-/// A timestamp, or a reference to one. Templates pass values behind varying numbers of references.
-pub trait AsTimestamp {
-    /// The timestamp.
-    fn as_timestamp(&self) -> Timestamp;
-}
-
-impl AsTimestamp for Timestamp {
-    fn as_timestamp(&self) -> Timestamp {
-        *self
-    }
-}
-
-impl<T: AsTimestamp> AsTimestamp for &T {
-    fn as_timestamp(&self) -> Timestamp {
-        T::as_timestamp(self)
     }
 }
 

@@ -4,6 +4,7 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::Request;
@@ -14,6 +15,7 @@ use axum::response::Response;
 use futures_util::FutureExt;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
+use tokio::time::error::Elapsed;
 use tokio::time::{Instant, timeout_at};
 
 use super::call::{Call, in_time};
@@ -22,13 +24,15 @@ use super::gates::GateCheck;
 use super::limits::{Budget, Exhausted, Permit};
 use super::rate::Limiter;
 use super::watch::end_with_access;
-use super::{cors, response};
+use super::{cors, multipart, response};
 use crate::request::socket::StreamPermit;
 use crate::request::transaction::Operation;
-use crate::route::Handle;
+use crate::route::{Handle, UPLOAD_DEADLINE};
 use crate::{Declaration, Error, Kind, Principal, RateLimit, Route, Transaction, Upload};
 
 const TOO_MANY_STREAMS: &str = "too_many_streams";
+/// The time for a form with files whose sender will be refused, and so has no place among uploads.
+const REFUSED_UPLOAD_DEADLINE: Duration = Duration::from_mins(1);
 
 /// A route, with its rate limiter and its budget.
 pub(super) struct Endpoint {
@@ -66,8 +70,9 @@ impl Endpoint {
         if head.method == Method::OPTIONS && route.method != head.method && route.cors.is_some() {
             return Ok(cors::preflight(&route.method));
         }
-        let deadline = Instant::now() + route.deadline;
-        let is_form = form::is_form(route, &head);
+        let mut deadline = Instant::now() + route.deadline;
+        let is_multipart = multipart::is_multipart(route, &head);
+        let is_form = is_multipart || form::is_form(route, &head);
         if is_form {
             in_time(deadline, Box::pin(gate.identify(&mut head))).await?;
         } else if let Some(refusal) = in_time(deadline, gate.check_head(&mut head)).await? {
@@ -75,13 +80,27 @@ impl Endpoint {
         }
         gate.cookies.settle();
 
-        let mut permit = self.take_permit(client)?;
-        let of_stream = permit.take_if(|_| !route.is_upload);
+        // Only those whom the gate lets in may fill our memory, or take the places of uploads.
+        let mut keeps_files = false;
+        if is_multipart && route.file_limit.is_some() {
+            keeps_files = in_time(deadline, Box::pin(gate.authorize(&head))).await.is_ok();
+            let time = if keeps_files { UPLOAD_DEADLINE } else { REFUSED_UPLOAD_DEADLINE };
+            deadline = deadline.max(Instant::now() + time);
+        }
+        let needs_permit = keeps_files || route.file_limit.is_none();
+        let mut permit = if needs_permit { self.take_permit(client)? } else { None };
+        let of_stream = permit.take_if(|_| matches!(route.kind, Kind::Stream { .. }));
         let slot = of_stream.map(|permit| self.open_stream(gate, &head, permit)).transpose()?;
         if let Some(slot) = &slot {
             head.extensions.insert(slot.clone());
         }
-        let body = self.receive(&mut head, body, deadline).await?;
+        let body = match is_multipart {
+            true => {
+                let read = Box::pin(multipart::read(route, &mut head, body, keeps_files));
+                timeout_at(deadline, read).await.map_err(sent_too_slowly)??
+            }
+            false => self.receive(&mut head, body, deadline).await?,
+        };
         // These futures are boxed, so that the usual request's stays small.
         let verdict = match is_form {
             true => in_time(deadline, Box::pin(gate.check_form(&head, &body))).await,
@@ -149,8 +168,7 @@ impl Endpoint {
             head.extensions.insert(upload.wait());
             return Ok(Bytes::new());
         }
-        let late = |_| Error::new(StatusCode::REQUEST_TIMEOUT, "request_timeout");
-        timeout_at(by, upload.whole()).await.map_err(late)?
+        timeout_at(by, upload.whole()).await.map_err(sent_too_slowly)?
     }
 
     /// Waits for the client's turn, if the route is costly.
@@ -183,6 +201,10 @@ impl Endpoint {
         let code = self.declaration.rate_limit.unwrap_or(RateLimit::API).code;
         Error::new(StatusCode::TOO_MANY_REQUESTS, code).retry_after(Error::BRIEFLY)
     }
+}
+
+fn sent_too_slowly(_: Elapsed) -> Error {
+    Error::new(StatusCode::REQUEST_TIMEOUT, "request_timeout")
 }
 
 /// Only axum's own router can fill in its `Path` extractor, so such a route gets one to itself.

@@ -124,7 +124,7 @@ impl GateCheck<'_> {
         Ok(())
     }
 
-    async fn authorize(&self, head: &Parts) -> Result<(), Error> {
+    pub(super) async fn authorize(&self, head: &Parts) -> Result<(), Error> {
         let Some(authenticator) = &self.server.authenticator else { return Ok(()) };
         let principal = head.extensions.get::<Option<Principal>>().and_then(Option::as_ref);
         let (mut error, label, url) = match (&self.route.gate, principal) {

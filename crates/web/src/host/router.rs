@@ -216,7 +216,8 @@ impl Counters<'_> {
         });
         let budget = match declared.kind {
             Kind::Stream { connections: n } => Some(Budget::new(n, limits.share_of(n))),
-            _ => declared.is_upload.then(|| self.uploads.clone()),
+            _ if declared.is_upload || declared.file_limit.is_some() => Some(self.uploads.clone()),
+            _ => None,
         };
         Endpoint::new(route, limiter, budget)
     }
@@ -345,6 +346,9 @@ fn fault_in(route: &Declaration) -> Option<String> {
         }
         Gate::Bearer(secret) if secret.expose().is_empty() => "has an empty bearer secret",
         Gate::Signed(_) if route.is_upload => "cannot check the signature of an upload",
+        _ if route.file_limit.is_some() && (route.is_upload || !route.gate.has_tokens()) => {
+            "takes a form's files, so it needs a gate for forms, and cannot be an upload too"
+        }
         _ if route.is_upload && route.database.is_some() => {
             "cannot hold a transaction while it waits for an upload"
         }

@@ -7,6 +7,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use askama::filters::Safe;
 use axum::extract::FromRequestParts;
 use axum::http::header::ORIGIN;
 use axum::http::request::Parts;
@@ -19,6 +20,7 @@ use super::extract::{FORM, from_pipeline, has_media_type};
 use crate::{CookieKey, Cookies, Error};
 
 pub(crate) const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
+pub(crate) const HEADER: HeaderName = HeaderName::from_static("x-csrf-token");
 pub(crate) const FIELD: &str = "csrf_token";
 pub(crate) const LIFETIME: Duration = Duration::from_hours(24);
 /// A token with less time left than this is replaced. Until then, all tabs share it.
@@ -38,6 +40,12 @@ const INVALID: &str = "csrf_token_invalid";
 #[derive(Clone)]
 pub struct CsrfToken(String);
 
+impl CsrfToken {
+    pub(crate) fn field(&self) -> Safe<String> {
+        Safe(format!(r#"<input type="hidden" name="{FIELD}" value="{self}">"#))
+    }
+}
+
 impl fmt::Display for CsrfToken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
@@ -48,12 +56,18 @@ impl<S: Sync> FromRequestParts<S> for CsrfToken {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        // Several extractors may need it, and a second new token would replace the first's cookie.
+        if let Some(issued) = parts.extensions.get::<Self>() {
+            return Ok(issued.clone());
+        }
         let tokens = from_pipeline::<Tokens>(parts)?;
         let token = tokens.issue()?;
-        Ok(Self(match tokens.stamp()? {
+        let issued = Self(match tokens.stamp()? {
             Some(stamp) => format!("{token}.{stamp}"),
             None => token,
-        }))
+        });
+        parts.extensions.insert(issued.clone());
+        Ok(issued)
     }
 }
 
@@ -179,7 +193,7 @@ pub(crate) fn hides_origin(headers: &HeaderMap) -> bool {
 }
 
 fn echoed(headers: &HeaderMap, body: &[u8]) -> Option<String> {
-    match headers.get("x-csrf-token") {
+    match headers.get(HEADER) {
         Some(header) => Some(String::from_utf8_lossy(header.as_bytes()).into_owned()),
         None => in_form(has_media_type(headers, FORM).then_some(body)?),
     }

@@ -76,7 +76,8 @@ pub(crate) fn has_media_type(headers: &HeaderMap, expected: &str) -> bool {
 ///
 /// A form with a page's [`CsrfToken`](crate::CsrfToken) acts once. If it is sent again within a
 /// minute, the browser gets the first response, and the handler does not run. If it is refused, what
-/// was typed is put back in it.
+/// was typed is put back in it. It may come as `multipart/form-data`. To show each problem beside its
+/// field, or to take a file, use a [`TypedForm`](crate::TypedForm).
 ///
 /// # Errors
 /// 415 `unsupported_media_type`, or 400 `invalid_body`.
@@ -257,7 +258,7 @@ impl Upload {
     }
 }
 
-fn too_large(limit: usize) -> Error {
+pub(crate) fn too_large(limit: usize) -> Error {
     Error::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large")
         .message(format!("The body is over the limit of {limit} bytes."))
 }

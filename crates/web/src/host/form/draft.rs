@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::refill::{Typed, with_notice};
 use super::{RowKey, is_html, rewrite};
 use crate::encoding::fingerprint;
+use crate::host::multipart::FILES_DIGEST;
 use crate::request::csrf::Tokens;
 use crate::{Error, Reach};
 
@@ -22,6 +23,7 @@ const LIFETIME: Duration = Duration::from_mins(30);
 const MAX_DRAFTS: u32 = 1_000;
 const NOTICE: &str =
     "Nothing was done, because the page was out of date. Check the form, and send it again.";
+const NOTICE_OF_FILES: &str = "Nothing was done, because the page was out of date. Choose your files again, and send the form.";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Draft {
@@ -98,7 +100,10 @@ impl<'a> WaitingDraft<'a> {
         };
         rewrite(response, |html| {
             let html = draft.typed.refill(html, path);
-            if draft.needs_notice { with_notice(html, NOTICE) } else { html }
+            let mut names = draft.typed.fields.iter().map(|(name, _)| name);
+            let had_files = names.any(|name| name == FILES_DIGEST || name.ends_with(".received"));
+            let notice = if had_files { NOTICE_OF_FILES } else { NOTICE };
+            if draft.needs_notice { with_notice(html, notice) } else { html }
         })
         .await
     }
