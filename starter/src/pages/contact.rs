@@ -6,44 +6,35 @@ use askama::Template;
 use gangway_kernel::core::mail::{Address, Email};
 use gangway_kernel::core::outbox::Intent;
 use gangway_kernel::web::axum::response::Redirect;
-use gangway_kernel::web::{CsrfToken, Error, Form, Gate, IntoResponse, Page, Parts, Query};
-use gangway_kernel::web::{RateLimit, Response, Route, State, StatusCode};
+use gangway_kernel::web::{Error, Fields, Gate, IntoResponse, Page, Parts, Query, RateLimit};
+use gangway_kernel::web::{Response, Route, State, TypedForm};
 use serde::Deserialize;
 
 use crate::app::Site;
 
-const MAX_NAME_CHARS: usize = 100;
-const MAX_MESSAGE_CHARS: usize = 5_000;
-/// Room for the longest message in any script, once a browser has escaped it.
-const MAX_BODY_BYTES: usize = 64 * 1024;
 const RATE: RateLimit = RateLimit::new("contact", 10, Duration::from_mins(10));
 
 pub fn mount(site: &Site, parts: Parts) -> Parts {
-    let routes = [
-        Route::get("/contact", Gate::Form, show).page(),
-        Route::post("/contact", Gate::Form, send)
-            .page()
-            .rate_limit(RATE)
-            .body_limit(MAX_BODY_BYTES),
-    ];
-    parts.routes(site.clone(), routes)
+    let [show, send] = Route::get("/contact", Gate::Form, contact).form();
+    parts.routes(site.clone(), [show, send.rate_limit(RATE)])
+}
+
+#[derive(Clone, Fields)]
+struct Message {
+    #[field(label = "Your name", max = 100, autocomplete = "name")]
+    name: String,
+    #[field(label = "Your e-mail address", autocomplete = "email")]
+    email: Address,
+    #[field(long, max = 5_000)]
+    message: String,
 }
 
 #[derive(Template)]
 #[template(path = "contact.html")]
 struct View {
     site: Site,
-    csrf_token: CsrfToken,
-    typed: Fields,
-    problem: Option<String>,
+    form: TypedForm<Message>,
     is_sent: bool,
-}
-
-#[derive(Default, Deserialize)]
-struct Fields {
-    name: String,
-    email: String,
-    message: String,
 }
 
 #[derive(Deserialize)]
@@ -52,44 +43,18 @@ struct Outcome {
     sent: bool,
 }
 
-impl Fields {
-    /// The mail to `owner`, or what the visitor must correct.
-    fn to_mail(&self, owner: Address) -> Result<Email, String> {
-        let (name, message) = (self.name.trim(), self.message.trim().replace("\r\n", "\n"));
-        if !(1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
-            return Err(format!("Give your name, in up to {MAX_NAME_CHARS} characters."));
-        }
-        let sender: Address = self.email.parse().map_err(|why| format!("Your address {why}."))?;
-        if !(1..=MAX_MESSAGE_CHARS).contains(&message.chars().count()) {
-            return Err(format!("Write a message of up to {MAX_MESSAGE_CHARS} characters."));
-        }
-        let mail = Email::new(owner, format!("Message from {name}")).paragraph(message);
-        Ok(mail.field("From", sender.to_string()).reply_to(sender))
-    }
-}
-
-async fn show(
+async fn contact(
     State(site): State<Site>,
-    csrf_token: CsrfToken,
     Query(Outcome { sent }): Query<Outcome>,
-) -> Page<View> {
-    Page(View { site, csrf_token, typed: Fields::default(), problem: None, is_sent: sent })
-}
-
-async fn send(
-    State(site): State<Site>,
-    csrf_token: CsrfToken,
-    Form(typed): Form<Fields>,
+    mut form: TypedForm<Message>,
 ) -> Result<Response, Error> {
+    let Some(Message { name, email, message }) = form.valid() else {
+        return Ok((form.status(), Page(View { site, form, is_sent: sent })).into_response());
+    };
     let owner =
         site.owner().ok_or_else(|| Error::internal("customer.json has no contact e-mail"))?;
-    let mail = match typed.to_mail(owner.parse().map_err(Error::internal)?) {
-        Ok(mail) => mail,
-        Err(problem) => {
-            let view = View { site, csrf_token, typed, problem: Some(problem), is_sent: false };
-            return Ok((StatusCode::UNPROCESSABLE_ENTITY, Page(view)).into_response());
-        }
-    };
+    let mail = Email::new(owner.parse().map_err(Error::internal)?, format!("Message from {name}"));
+    let mail = mail.paragraph(message).field("From", email.to_string()).reply_to(email);
     // Once it is in the outbox, it survives a restart and a provider's outage.
     let intent = Intent::email(&mail).map_err(Error::internal)?.kind("Contact form");
     let mut tx = site.context.db.write().await?;
@@ -126,6 +91,8 @@ mod tests {
         let page = site.visitor().submit("/contact", &form("bo.example.com")).await;
 
         assert_eq!(page.status, 422);
-        assert!(page.text.contains("Your address must be") && page.text.contains("Are you open"));
+        assert!(
+            page.text.contains("Enter one e-mail address") && page.text.contains("Are you open")
+        );
     }
 }
