@@ -1,6 +1,7 @@
 //! The kernel, in this process and as a process of its own.
 
 mod alarms;
+mod backup;
 mod behaviours;
 mod console;
 #[cfg(unix)]
