@@ -118,7 +118,10 @@ async function run(button: HTMLButtonElement): Promise<void> {
     if (detour) {
       location.assign(detour);
     } else if (problem) {
-      problem.textContent = explain(error);
+      // The page gives each of our English sentences in the visitor's language.
+      const words: Record<string, string> = JSON.parse(problem.dataset.words ?? "{}");
+      const english = explain(error);
+      problem.textContent = words[english] ?? english;
       problem.hidden = false;
       problem.scrollIntoView({ block: "nearest" });
     }

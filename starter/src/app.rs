@@ -12,7 +12,7 @@ use gangway_kernel::project::written;
 use gangway_kernel::web::{App, Check, Context, Fatal, Parts};
 
 use crate::settings::{KEYS, SITE_MINUTES_TO_PAY};
-use crate::{assets, console, migrations, orders, pages, routes, workers};
+use crate::{assets, console, layout, migrations, orders, pages, routes, workers};
 
 /// What every handler and worker is given. Cheap to clone.
 #[derive(Clone)]
@@ -90,7 +90,12 @@ impl App for SiteApp {
         let site = settings.into_site(context);
         let parts = Cashier::new(site.pay.clone(), orders::Fulfilment).mount(Parts::new());
         let parts = site.files.mount(parts).on_erasure(&site.context, orders::Erasure);
-        let mounts = [&[assets::mount, console::mount], pages::ALL, routes::ALL, workers::ALL];
+        let mounts = [
+            &[assets::mount, console::mount, layout::mount],
+            pages::ALL,
+            routes::ALL,
+            workers::ALL,
+        ];
         Ok(mounts.concat().into_iter().fold(parts, |parts, mount| mount(&site, parts)))
     }
 

@@ -11,7 +11,7 @@ static LOGO: Asset = asset!("assets/logo.svg");
 pub fn mount(site: &Site, parts: Parts) -> Parts {
     let routes = [
         Route::asset(&STYLE),
-        Route::asset_at("/logo.svg", &LOGO),
+        Route::asset_at("/logo.svg", &LOGO).preloaded(),
         Route::get("/brand.css", Gate::Open, brand_style).cache(Cache::Revalidate).unlimited(),
     ];
     parts.routes(site.clone(), routes)

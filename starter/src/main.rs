@@ -3,6 +3,7 @@
 mod app;
 mod assets;
 mod console;
+mod layout;
 mod migrations;
 mod orders;
 mod pages;

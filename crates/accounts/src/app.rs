@@ -32,6 +32,7 @@ const RELOAD: Duration = Duration::from_secs(2);
 pub struct Accounts {
     overrides: Overrides,
     directory: Directory,
+    words: Vec<(&'static str, &'static str)>,
 }
 
 impl Accounts {
@@ -48,6 +49,23 @@ impl Accounts {
     /// Overrides pages and e-mails.
     pub fn theme(mut self, theme: impl Theme) -> Self {
         self.overrides.theme = Arc::new(theme);
+        self
+    }
+
+    /// Replaces words of the pages and e-mails, or adds a language. `json` has any of the keys of this
+    /// crate's `templates/words.json`. A file that is not valid stops the start.
+    ///
+    /// A visitor gets the language that `?lang=` names, or else the one that their browser asks for.
+    /// A message that `pt-BR` lacks comes from `pt`, and then from `en`. The operator's files in
+    /// `ACCOUNTS_LANGUAGES_DIR` lie over these.
+    ///
+    /// ```
+    /// let accounts = gangway_accounts::Accounts::new()
+    ///     .words("en", r#"{"title.register": "Join the club"}"#)
+    ///     .words("de", r#"{"language.name": "Deutsch", "title.sign_in": "Anmelden"}"#);
+    /// ```
+    pub fn words(mut self, language: &'static str, json: &'static str) -> Self {
+        self.words.push((language, json));
         self
     }
 
@@ -77,7 +95,7 @@ impl App for Accounts {
                 setting.fault(config, "cannot be set, since this binary has a store of its own");
             }
         }
-        Settings::read(config)
+        Settings::read(config, &self.words)
     }
 
     fn migrations(&self) -> Vec<Migrations> {

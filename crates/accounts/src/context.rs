@@ -1,7 +1,7 @@
 //! What service functions work with: the app's state, the current request, and the helpers that
 //! sign tokens, limit attempts, send e-mail and build errors.
 
-mod emails;
+pub(crate) mod emails;
 pub(crate) mod hosts;
 pub(crate) mod refusal;
 pub(crate) mod request;

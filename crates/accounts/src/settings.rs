@@ -1,14 +1,17 @@
 //! The app's settings.
 
+use std::path::PathBuf;
+
 use gangway_core::config::{Config, Key, Secret};
 use gangway_core::crypto::{Passwords, ROTATED_SECRETS, Sealer, fingerprint};
 use gangway_core::mail::MailSettings;
 use gangway_core::settings;
 use gangway_web::axum::http::HeaderName;
+use gangway_web::languages::Sources;
 use gangway_web::{CookieKey, Origins};
 
 use crate::model::location::{GeoIpFile, Locator};
-use crate::theme::Offers;
+use crate::theme::{ENGLISH_FILE, Offers, Words};
 
 settings! {
     const KEYS;
@@ -29,6 +32,9 @@ settings! {
     ACCOUNTS_PLACE_HEADERS: Vec<HeaderName>;
     /// A MaxMind DB file of countries or cities, to tell where users sign in from.
     ACCOUNTS_GEOIP_FILE: GeoIpFile;
+    /// A folder of files such as en.json or pt-BR.json, which change the wording of the sign-in pages
+    /// and their mail, or add a language.
+    ACCOUNTS_LANGUAGES_DIR: PathBuf;
 }
 
 /// Everything that [`Accounts`](crate::Accounts) is configured with.
@@ -40,6 +46,7 @@ pub struct Settings {
     pub(crate) offers: Offers,
     pub(crate) places: Locator,
     pub(crate) given_keys: [GivenKey; 2],
+    pub(crate) languages: Vec<Words>,
 }
 
 /// What may be stored and shown of a secret that stored data depends on.
@@ -78,7 +85,8 @@ impl Settings {
         [KEYS, &[Passwords::PEPPER]].concat()
     }
 
-    pub(crate) fn read(config: &mut Config) -> Option<Self> {
+    /// `of_site` has the files of [`Accounts::words`](crate::Accounts::words).
+    pub(crate) fn read(config: &mut Config, of_site: &[(&str, &str)]) -> Option<Self> {
         // The routes' gates need these too. Reading them here reports a fault before the database
         // opens.
         config.required::<String>("PUBLIC_ORIGIN");
@@ -93,7 +101,10 @@ impl Settings {
         let passwords = Passwords::read(config);
         let session_key = ACCOUNTS_SESSION_KEY.require(config);
         let sealer = Sealer::read(config, ACCOUNTS_SEAL_KEY.key.name);
+        let (built_in, folder) = (&[("en", ENGLISH_FILE)], ACCOUNTS_LANGUAGES_DIR);
+        let languages = Sources { built_in, of_site, folder, always_filled: &[] }.read(config);
         Some(Self {
+            languages: languages.into_iter().map(Words::new).collect(),
             places: read_locator(config),
             given_keys: GivenKey::read_both(config),
             origins: origins?,

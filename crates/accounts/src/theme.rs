@@ -1,5 +1,9 @@
 //! What each page and e-mail shows, and how an app puts its own in place of the usual ones.
 
+mod words;
+
+use std::fmt::Display;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use askama::Template;
@@ -8,16 +12,19 @@ use base64::prelude::BASE64_STANDARD as BASE64;
 use gangway_core::brand::Brand;
 use gangway_core::mail::{Email, Link};
 use gangway_core::{Id, Timestamp};
-use gangway_web::{Asset, Role};
+use gangway_web::languages::{MissingMessage, Tag};
+use gangway_web::{Asset, Inset, Role};
 use qrcode::QrCode;
 use qrcode::render::svg;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+pub(crate) use self::words::{ENGLISH_FILE, Words, english};
 use crate::model::account::Passkey;
 use crate::model::user::{Status, User};
 
 pub(crate) static STYLE: Asset = gangway_web::asset!("assets/account.css");
+pub(crate) static INSET_STYLE: Asset = gangway_web::asset!("assets/inset.css");
 pub(crate) static SCRIPT: Asset = gangway_web::asset!("assets/passkeys.js");
 
 /// Overrides for [`Accounts::theme`](crate::Accounts::theme). What is not overridden stays as usual.
@@ -49,6 +56,13 @@ pub enum Letter {
     SignInLink(Link),
     /// They have asked for this link, where they can choose a password.
     ResetPassword(Link),
+    /// They have asked to move to this address, and this link confirms it. The user that comes with
+    /// this letter has the new address already.
+    NewEmail(Link),
+    /// Someone has asked to move another account to their address.
+    EmailTaken,
+    /// Their account has left this address. The user that comes with this letter still has it.
+    EmailChanged,
     /// They have asked to close their account, and this code confirms it.
     DeletionCode(String),
     /// They have signed in on a browser that they had not used before.
@@ -68,9 +82,9 @@ pub enum Letter {
     RoleChanged(Role),
 }
 
-/// One page, ready to be rendered.
+/// One page. As a template it is a whole document, without the site's layout.
 #[derive(Template)]
-#[template(path = "screen.html")]
+#[template(path = "alone.html")]
 #[non_exhaustive]
 pub struct Screen {
     /// Which page, with what is particular to it.
@@ -87,11 +101,27 @@ pub struct Screen {
     pub next: String,
     /// Why the last form was refused.
     pub error: Option<String>,
-    /// What the last form did.
+    /// What the last form did, in English. See [`translate`](Self::translate).
     pub notice: Option<&'static str>,
     /// On [`View::ResetPassword`], the passkeys that the user can keep.
     pub passkeys: Vec<PasskeyView>,
     pub(crate) base_style: String,
+    pub(crate) words: Words,
+    /// Each language on offer.
+    pub(crate) languages: Vec<Words>,
+}
+
+/// What a [`Screen`] has inside `<main>`.
+#[derive(Template)]
+#[template(path = "screen.html")]
+struct Content<'a>(&'a Screen);
+
+impl Deref for Content<'_> {
+    type Target = Screen;
+
+    fn deref(&self) -> &Screen {
+        self.0
+    }
 }
 
 /// The pages. A `token` goes back in a hidden field of that name; other text is what was typed.
@@ -129,6 +159,8 @@ pub enum View {
     NewTotp(TotpOffer),
     /// Shows the recovery codes, which are never shown again.
     RecoveryCodes(Vec<String>),
+    /// Posts `token` to `/account/email/confirm`, which moves the account to `email`.
+    NewEmail { token: String, email: String },
     /// Posts `code` and `current_password` to `/account/close`.
     Close(Box<Overview>),
 }
@@ -217,22 +249,66 @@ pub struct Offers {
 }
 
 impl Screen {
-    /// Its heading.
+    /// Its heading, in English.
     pub fn title(&self) -> &'static str {
+        english(self.title_key()).unwrap_or_default()
+    }
+
+    /// Its heading, in the visitor's language.
+    ///
+    /// # Errors
+    /// As [`say`](Self::say).
+    pub fn heading(&self) -> Result<&str, MissingMessage> {
+        self.say(self.title_key())
+    }
+
+    /// The visitor's language.
+    pub fn language(&self) -> &Tag {
+        self.words.tag()
+    }
+
+    /// The [message](crate::Accounts::words) `key`, in the visitor's language.
+    ///
+    /// # Errors
+    /// If no message has this key.
+    pub fn say(&self, key: &str) -> Result<&str, MissingMessage> {
+        self.words.say(key)
+    }
+
+    /// A [`notice`](Self::notice), in the visitor's language.
+    pub fn translate(&self, sentence: &str) -> String {
+        self.words.translate(sentence)
+    }
+
+    /// This page, to go inside the site's layout.
+    pub(crate) fn inset(&self) -> askama::Result<Inset> {
+        let head = format!(
+            r#"<link rel="stylesheet" href="{INSET_STYLE}"><script type="module" src="{SCRIPT}"></script>"#
+        );
+        let title = self.heading().map_err(askama::Error::custom)?.to_owned();
+        Ok(Inset::new(title, self.language().clone(), head, self.content()?))
+    }
+
+    fn content(&self) -> askama::Result<String> {
+        Content(self).render()
+    }
+
+    fn title_key(&self) -> &'static str {
         match self.view {
-            View::SignIn { .. } | View::FollowLink { .. } => "Sign in",
-            View::SecondFactor { .. } => "Enter your code",
-            View::AskForLink => "Sign in by e-mail",
-            View::Register { .. } => "Create an account",
-            View::VerifyEmail { .. } => "Confirm your address",
-            View::AskForReset => "Reset your password",
-            View::ResetPassword { .. } | View::NewPassword => "Choose a new password",
-            View::CheckMail { .. } => "Check your e-mail",
-            View::StepUp(_) => "Confirm that it is you",
-            View::Account(_) => "Your account",
-            View::NewTotp(_) => "Set up an authenticator app",
-            View::RecoveryCodes(_) => "Save your recovery codes",
-            View::Close(_) => "Close your account",
+            View::SignIn { .. } | View::FollowLink { .. } => "title.sign_in",
+            View::SecondFactor { .. } => "title.second_factor",
+            View::AskForLink => "title.ask_for_link",
+            View::Register { .. } => "title.register",
+            View::VerifyEmail { .. } => "title.verify_email",
+            View::AskForReset => "title.ask_for_reset",
+            View::ResetPassword { .. } | View::NewPassword => "title.new_password",
+            View::CheckMail { .. } => "title.check_mail",
+            View::StepUp(_) => "title.step_up",
+            View::Account(_) => "title.account",
+            View::NewTotp(_) => "title.new_totp",
+            View::RecoveryCodes(_) => "title.recovery_codes",
+            View::NewEmail { .. } => "title.new_email",
+            View::Close(_) => "title.close",
         }
     }
 
@@ -245,12 +321,16 @@ impl Screen {
         STYLE.url()
     }
 
-    fn minute(&self, at: &Timestamp) -> String {
-        at.strftime("%-d %b %Y, %H:%M UTC").to_string()
+    fn fill(&self, key: &str, name: &str, value: impl Display) -> Result<String, MissingMessage> {
+        self.words.fill(key, name, value)
     }
 
-    fn day(&self, at: &Timestamp) -> String {
-        at.strftime("%-d %b %Y").to_string()
+    fn minute(&self, at: &Timestamp) -> Result<String, MissingMessage> {
+        Ok(format!("{}, {}", self.day(at)?, at.strftime("%H:%M UTC")))
+    }
+
+    fn day(&self, at: &Timestamp) -> Result<String, MissingMessage> {
+        self.words.day(*at)
     }
 }
 

@@ -33,4 +33,14 @@ mod tests {
         assert_eq!(page.status, 200);
         assert!(page.text.contains(r#"href="/register""#));
     }
+
+    #[tokio::test]
+    async fn it_describes_itself_to_search_engines() {
+        let site = TestSite::start(crate::kernel()).await;
+
+        let page = site.visitor().get("/").await;
+
+        assert!(page.text.contains(&format!(r#"<link rel="canonical" href="{}">"#, page.url)));
+        assert!(page.text.contains("application/ld+json"));
+    }
 }

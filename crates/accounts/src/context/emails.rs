@@ -5,6 +5,7 @@ use std::time::Duration;
 use gangway_core::mail::{Email, Link};
 use gangway_core::outbox::Intent;
 use gangway_web::Error;
+use gangway_web::languages::MissingMessage;
 
 use super::hosts::TenantSite;
 use super::refusal;
@@ -14,11 +15,7 @@ use super::ticket::{Holder, Mailed, Scope};
 use crate::model::account::{Account, CODE_LIFETIME};
 use crate::model::user::{Status, User};
 use crate::store::ChangeSet;
-use crate::theme::Letter;
-
-const NOT_YOU: &str = "If you did not ask for this, you can ignore it.";
-const ALARM: &str = "If this was not you, reset your password now. That also signs everyone out, \
-                     and removes each passkey that you do not choose to keep.";
+use crate::theme::{Letter, Words};
 
 /// A link or a code is not sent in its last minute, since it would have expired when it is read.
 const TIME_TO_ARRIVE: Duration = Duration::from_mins(1);
@@ -30,6 +27,7 @@ impl Letter {
             Self::VerifyEmail(_) => Some(Scope::VERIFY_EMAIL.lifetime),
             Self::SignInLink(_) => Some(Scope::SIGN_IN_LINK.lifetime),
             Self::ResetPassword(_) => Some(Scope::RESET_PASSWORD.lifetime),
+            Self::NewEmail(_) => Some(Scope::NEW_EMAIL.lifetime),
             Self::DeletionCode(_) => Some(CODE_LIFETIME),
             _ => None,
         }
@@ -42,6 +40,9 @@ impl Letter {
             Self::AlreadyRegistered => "Repeated registration",
             Self::SignInLink(_) => "Sign-in link",
             Self::ResetPassword(_) => "Password reset",
+            Self::NewEmail(_) => "New address confirmation",
+            Self::EmailTaken => "Address in use",
+            Self::EmailChanged => "Address change",
             Self::DeletionCode(_) => "Closing code",
             Self::NewDevice { .. } => "New sign-in",
             Self::SecurityChange(_) => "Security change",
@@ -50,60 +51,62 @@ impl Letter {
         }
     }
 
-    fn usual(self, user: &User, site: &TenantSite) -> Result<Email, Error> {
+    /// `reset` leads to the page that resets a password.
+    fn usual(
+        self,
+        user: &User,
+        site: &str,
+        reset: Link,
+        words: &Words,
+    ) -> Result<Email, MissingMessage> {
+        let say = |key: &str| words.say(&format!("mail.{key}"));
+        let subject = |name: &str| words.fill(&format!("mail.{name}.subject"), "site", site);
         let email = |subject: String| Email::new(user.email.address(), subject);
-        let (name, reset) = (&site.name, link(site, "/forgot-password")?);
+        let letter = |name: &str| -> Result<_, MissingMessage> {
+            Ok(email(subject(name)?).paragraph(say(&format!("{name}.text"))?))
+        };
+        let (not_you, alarm, reset_action) = (say("not_you")?, say("alarm")?, say("reset_action")?);
+        let with_link = |name: &str, link| -> Result<_, MissingMessage> {
+            Ok(letter(name)?.action(say(&format!("{name}.action"))?, link).signature(not_you))
+        };
         Ok(match self {
-            Self::VerifyEmail(link) => email(format!("Confirm your address for {name}"))
-                .paragraph(
-                    "Follow this link within 24 hours, and enter the password that you chose.",
-                )
-                .action("Confirm my address", link)
-                .signature(NOT_YOU),
-            Self::AlreadyRegistered => email(format!("You already have an account at {name}"))
-                .paragraph("Someone has tried to register with this address. Nothing has changed.")
-                .action("Reset my password", reset)
-                .signature(NOT_YOU),
-            Self::SignInLink(link) => email(format!("Sign in to {name}"))
-                .paragraph("This link works once, within 15 minutes.")
-                .action("Sign in", link)
-                .signature(NOT_YOU),
-            Self::ResetPassword(link) => email(format!("Reset your password for {name}"))
-                .paragraph("This link works once, within an hour.")
-                .action("Choose a new password", link)
-                .signature(NOT_YOU),
-            Self::DeletionCode(code) => email(format!("Close your account at {name}"))
-                .paragraph("Enter this code within 10 minutes to close your account.")
-                .highlight(code)
-                .signature(ALARM),
-            Self::NewDevice { agent, network, at } => email(format!("A new sign-in to {name}"))
-                .paragraph("Your account was used from a browser that we had not seen before.")
-                .paragraph(ALARM)
-                .field("Browser", agent)
-                .field("Network", network)
-                .field("Time", at.strftime("%Y-%m-%d %H:%M UTC").to_string())
-                .action("Reset my password", reset),
-            Self::SecurityChange(what) => email(format!("A change to your account at {name}"))
-                .paragraph(what)
-                .paragraph(ALARM)
-                .action("Reset my password", reset),
+            Self::VerifyEmail(link) => with_link("verify", link)?,
+            Self::SignInLink(link) => with_link("sign_in", link)?,
+            Self::ResetPassword(link) => with_link("reset", link)?,
+            Self::NewEmail(link) => with_link("new_email", link)?,
+            Self::AlreadyRegistered => {
+                letter("registered")?.action(reset_action, reset).signature(not_you)
+            }
+            Self::EmailTaken => letter("email_taken")?.signature(not_you),
+            Self::EmailChanged => letter("email_changed")?,
+            Self::DeletionCode(code) => letter("closing")?.highlight(code).signature(alarm),
+            Self::NewDevice { agent, network, at } => letter("new_device")?
+                .paragraph(alarm)
+                .field(say("new_device.browser")?, agent)
+                .field(say("new_device.network")?, network)
+                .field(say("new_device.time")?, at.strftime("%Y-%m-%d %H:%M UTC").to_string())
+                .action(reset_action, reset),
+            Self::SecurityChange(what) => email(subject("change")?)
+                .paragraph(words.translate(what))
+                .paragraph(alarm)
+                .action(reset_action, reset),
             // Closing erases nothing, so the mail must not say "deleted".
-            Self::StatusChanged(Status::Deleted) => email(format!(
-                "Your account at {name} is closed"
-            ))
-            .paragraph("You can no longer sign in to it. To have your data erased, write to us."),
-            Self::StatusChanged(status) => email(format!("Your account at {name} is {status}"))
-                .paragraph(match status {
-                    Status::Active => "You can sign in again.",
-                    _ => "You can no longer sign in to it.",
-                }),
-            Self::RoleChanged(role) => email(format!("Your role at {name} has changed"))
-                .paragraph(format!("It is now {}.", role.as_str().replace('_', " "))),
+            Self::StatusChanged(Status::Deleted) => letter("closed")?,
+            Self::StatusChanged(status) => {
+                let key =
+                    if status == Status::Active { "status.active" } else { "status.inactive" };
+                email(subject("status")?.replace("{status}", status.as_str())).paragraph(say(key)?)
+            }
+            Self::RoleChanged(role) => email(subject("role")?).paragraph(words.fill(
+                "mail.role.text",
+                "role",
+                role.as_str().replace('_', " "),
+            )?),
         })
     }
 }
 
-fn link(site: &TenantSite, path: &str) -> Result<Link, Error> {
+pub(crate) fn link(site: &TenantSite, path: &str) -> Result<Link, Error> {
     format!("{}{path}", site.origin).parse().map_err(Error::internal)
 }
 
@@ -136,8 +139,8 @@ impl RequestContext {
         changes: &mut ChangeSet,
     ) -> Result<(), Error> {
         if self.state.offers.email {
-            let email =
-                self.state.theme.email(user, &letter, letter.clone().usual(user, &self.site)?);
+            let usual = self.usual_email(user, letter.clone())?;
+            let email = self.state.theme.email(user, &letter, usual);
             let intent = Intent::email(&email).map_err(Error::internal)?;
             let intent = intent.about(user.id).kind(letter.kind());
             changes.intents.push(match letter.lifetime() {
@@ -146,6 +149,20 @@ impl RequestContext {
             });
         }
         Ok(())
+    }
+
+    fn usual_email(&self, user: &User, letter: Letter) -> Result<Email, Error> {
+        let words = match letter {
+            // An admin's language says nothing of the user's.
+            Letter::StatusChanged(_) | Letter::RoleChanged(_) => &self.state.languages[0],
+            _ => &self.words,
+        };
+        // Someone who had forgotten their account is still on their way to a page.
+        let is_on_the_way = matches!(letter, Letter::AlreadyRegistered)
+            && self.next.as_ref().is_some_and(|next| next.len() <= Mailed::MAX_NEXT_BYTES);
+        let next = if is_on_the_way { self.next_query() } else { String::new() };
+        let reset = link(&self.site, &format!("/forgot-password{next}"))?;
+        letter.usual(user, &self.site.name, reset, words).map_err(Error::internal)
     }
 
     /// Refuses the request if no mail provider is configured.

@@ -10,12 +10,16 @@ use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::HeaderMap;
 use gangway_web::axum::http::header::USER_AGENT;
 use gangway_web::axum::http::request::Parts;
+use gangway_web::languages::choose;
 use gangway_web::{ClientAddress, Cookies, Error, Gate, Host, StatusCode, ViaTrustedProxy, masked};
 
 use super::hosts::TenantSite;
 use super::state::AccountsState;
 use crate::model::location::GeoLocation;
 use crate::store::Records;
+use crate::theme::Words;
+
+const LANGUAGE_COOKIE: &str = "language";
 
 /// The first match wins, since a browser's header also names the browsers that it is based on.
 const BROWSERS: [(&str, &str); 8] = [
@@ -61,6 +65,8 @@ pub(crate) struct RequestContext {
     pub(crate) stated_place: Option<GeoLocation>,
     /// The page of this site that the visitor is on their way to. Mailed links carry it.
     pub(crate) next: Option<String>,
+    /// In the visitor's language.
+    pub(crate) words: Words,
 }
 
 impl RequestContext {
@@ -69,6 +75,14 @@ impl RequestContext {
 
     pub(crate) fn now(&self) -> Timestamp {
         self.state.clock.now()
+    }
+
+    /// `?next=…`, or nothing.
+    pub(crate) fn next_query(&self) -> String {
+        let encoded =
+            |next: &String| url::form_urlencoded::byte_serialize(next.as_bytes()).collect();
+        let next: Option<String> = self.next.as_ref().map(encoded);
+        next.map(|next| format!("?next={next}")).unwrap_or_default()
     }
 
     /// Adds where the request came from, as data that can be erased.
@@ -95,7 +109,10 @@ impl FromRequestParts<Arc<AccountsState>> for RequestContext {
                 .message("There are no accounts at this address.")
         })?;
         let proxy = parts.extensions.get::<ViaTrustedProxy>();
+        let offered: Vec<_> = state.languages.iter().map(|words| words.tag().clone()).collect();
+        let language = choose(parts, &offered, LANGUAGE_COOKIE, &state.clock)?;
         Ok(Self {
+            words: state.languages[language].clone(),
             stated_place: proxy.and_then(|_| state.places.stated(&parts.headers)),
             next: None,
             records: state.records(site.tenant.clone()),

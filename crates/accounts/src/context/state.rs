@@ -13,7 +13,7 @@ use super::signer::Signer;
 use crate::model::location::Locator;
 use crate::settings::{GivenKey, Settings};
 use crate::store::{Dual, Records, SqlStore, Store, Stores};
-use crate::theme::{Offers, Theme};
+use crate::theme::{Offers, Theme, Words};
 
 pub(crate) struct AccountsState {
     pub(crate) store: Arc<dyn Store>,
@@ -33,6 +33,8 @@ pub(crate) struct AccountsState {
     pub(crate) offers: Offers,
     pub(crate) theme: Arc<dyn Theme>,
     pub(crate) base_style: String,
+    /// The first is English.
+    pub(crate) languages: Vec<Words>,
 }
 
 #[derive(Default)]
@@ -59,8 +61,16 @@ impl Default for Overrides {
 
 impl AccountsState {
     pub(crate) fn new(settings: Settings, context: &Context, overrides: &Overrides) -> Arc<Self> {
-        let Settings { origins, passwords, session_key, sealer, offers, places, given_keys } =
-            settings;
+        let Settings {
+            origins,
+            passwords,
+            session_key,
+            sealer,
+            offers,
+            places,
+            given_keys,
+            languages,
+        } = settings;
         let (store, mirrored): (Arc<dyn Store>, _) = match (&overrides.store, Stores::of(context)) {
             (Some(open), _) => (open(context), None),
             (None, Some(Stores::Dual(dual))) => (Arc::new(dual.clone()), Some(dual)),
@@ -82,6 +92,7 @@ impl AccountsState {
             signer: Signer::new(&session_key),
             sealer,
             offers,
+            languages,
             base_style: console::style_url(&context.brand),
             theme: overrides.theme.clone(),
         })

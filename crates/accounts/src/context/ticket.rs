@@ -29,6 +29,7 @@ impl Scope {
     pub(crate) const VERIFY_EMAIL: Self = Self::new("verify-email", 24 * 60);
     pub(crate) const SIGN_IN_LINK: Self = Self::new("sign-in-link", 15);
     pub(crate) const RESET_PASSWORD: Self = Self::new("reset-password", 60);
+    pub(crate) const NEW_EMAIL: Self = Self::new("new-email", 60);
     pub(crate) const SECOND_FACTOR: Self = Self::new("second-factor", 5);
     pub(crate) const NEW_TOTP: Self = Self::new("new-totp", 10);
     pub(crate) const NEW_PASSKEY: Self = Self::new("new-passkey", 5);
@@ -99,7 +100,7 @@ pub(crate) struct Mailed(Id, u64, #[serde(default)] pub(crate) Option<String>);
 
 impl Mailed {
     /// A link has room for this much of `next`.
-    const MAX_NEXT_BYTES: usize = 500;
+    pub(super) const MAX_NEXT_BYTES: usize = 500;
 
     pub(crate) fn new(Holder(user, anchor): Holder, next: Option<&str>) -> Self {
         Self(user, anchor, next.filter(|it| it.len() <= Self::MAX_NEXT_BYTES).map(str::to_owned))

@@ -183,6 +183,9 @@ pub(crate) struct Secrets {
     pub(crate) devices: Vec<KnownDevice>,
     pub(crate) phone_code: Option<SentCode>,
     pub(crate) deletion_code: Option<SentCode>,
+    /// The id of the latest request to change the address. The links of earlier ones are void.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) email_request: Option<Id>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -227,6 +230,7 @@ impl Secrets {
             devices: Vec::new(),
             phone_code: None,
             deletion_code: None,
+            email_request: None,
         }
     }
 

@@ -3,6 +3,7 @@
 //! Each flow reads, decides and commits once, and starts over if it loses a race. A password is
 //! hashed before that, and so only once.
 
+pub(crate) mod email;
 pub(crate) mod links;
 pub(crate) mod passkeys;
 pub(crate) mod password;

@@ -211,6 +211,7 @@ impl Sessions {
             cookies: request.cookies.clone(),
             stated_place: None,
             next: None,
+            words: self.state.languages[0].clone(),
         };
         let Some(access) = jar::access(&context) else { return refresh(&context).await };
         check_tenant(&context, &access.principal.tenant)?;

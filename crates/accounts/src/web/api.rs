@@ -17,6 +17,7 @@ use crate::context::refusal;
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::model::user::User;
+use crate::service::flows::email::{self, ChangeEmail};
 use crate::service::flows::links::{self, Mailbox, Register, Reset, Token, TokenAndPassword};
 use crate::service::flows::passkeys::{self, Answer, Challenge};
 use crate::service::flows::password::{self, ChangePassword, StepUp};
@@ -96,6 +97,8 @@ fn auth_routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
         flow!("sign-out", "Sign out, here or everywhere", sign_out, Caller, SignOut => Done),
         flow!("step-up", "Prove again that it is you", password::step_up, Caller, StepUp => Done),
         flow!("password", "Change your password", password::change, Caller, ChangePassword => User),
+        flow!("email", "Mail a link to your new address", email::ask, Caller, ChangeEmail => Done),
+        flow!("email/confirm", "Change your address with that link", email::confirm, Caller, Token => User),
         flow!("phone/code", "Send a code to your number", profile::send_phone_code, Caller => Done),
         flow!("phone/verify", "Verify your number", profile::verify_phone, Caller, Code => User),
         flow!("totp", "Get a secret for an authenticator app", second_factor::offer, Caller => TotpOffer),

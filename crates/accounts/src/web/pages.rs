@@ -5,11 +5,12 @@ mod account;
 use std::sync::Arc;
 
 use askama::Template;
+use gangway_core::Tenant;
 use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::request::Parts;
 use gangway_web::axum::response::{Html, Redirect};
 use gangway_web::{
-    CsrfToken, Error, Form, IntoResponse, Principal, Query, Refused, Response, Role, Route,
+    CsrfToken, Error, Form, IntoResponse, Layout, Principal, Query, Refused, Response, Role, Route,
     Service, StatusCode,
 };
 use serde::Deserialize;
@@ -23,7 +24,7 @@ use crate::context::ticket::Scope;
 use crate::service::flows::links::{self, Mailbox, Register, Reset, Token, TokenAndPassword};
 use crate::service::flows::second_factor::{self, TokenAndCode};
 use crate::service::flows::sign_in::{self, Entrance, SignIn};
-use crate::theme::{PasskeyView, SCRIPT, STYLE, Screen, View};
+use crate::theme::{INSET_STYLE, PasskeyView, SCRIPT, STYLE, Screen, View};
 
 const NEW_PASSWORD: &str = "/account/new-password";
 
@@ -31,13 +32,14 @@ const NEW_PASSWORD: &str = "/account/new-password";
 pub(crate) fn routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
     let pages = sign_in_routes().chain(account::routes());
     let pages = pages.map(|route| route.page().closed().every_service());
-    pages.chain([Route::asset(&STYLE), Route::asset(&SCRIPT)])
+    pages.chain([Route::asset(&STYLE), Route::asset(&INSET_STYLE), Route::asset(&SCRIPT)])
 }
 
 /// What a handler needs to render a page.
 struct PageContext {
     context: RequestContext,
     csrf_token: CsrfToken,
+    layout: Option<Layout>,
 }
 
 #[derive(Deserialize)]
@@ -55,7 +57,12 @@ impl FromRequestParts<Arc<AccountsState>> for PageContext {
         let Query(NextPage { next }) = Query::from_request_parts(parts, state).await?;
         let mut context = RequestContext::from_request_parts(parts, state).await?;
         context.next = next.filter(|next| is_on_this_site(next));
-        Ok(Self { context, csrf_token: CsrfToken::from_request_parts(parts, state).await? })
+        // On any other host, the layout's links and styles would lead nowhere.
+        let is_on_website = context.site.tenant == Tenant::default()
+            && state.hosts.origins.shows(Service::Website, context.host.name());
+        let Ok(layout) = Option::<Layout>::from_request_parts(parts, state).await;
+        let csrf_token = CsrfToken::from_request_parts(parts, state).await?;
+        Ok(Self { context, csrf_token, layout: layout.filter(|_| is_on_website) })
     }
 }
 
@@ -68,27 +75,21 @@ fn is_on_this_site(path: &str) -> bool {
 
 impl PageContext {
     fn screen(&self, view: View) -> Screen {
-        let RequestContext { state, site, .. } = &self.context;
+        let RequestContext { state, site, words, .. } = &self.context;
         Screen {
             view,
             site_name: site.name.clone(),
             brand: state.hosts.brand_of(&site.tenant),
             offers: state.offers,
             csrf_token: self.csrf_token.to_string(),
-            next: self.next_query(),
+            next: self.context.next_query(),
             error: None,
             notice: None,
             passkeys: Vec::new(),
             base_style: state.base_style.clone(),
+            words: words.clone(),
+            languages: state.languages.clone(),
         }
-    }
-
-    /// `?next=…`, or nothing.
-    fn next_query(&self) -> String {
-        let encoded =
-            |next: &String| url::form_urlencoded::byte_serialize(next.as_bytes()).collect();
-        let next: Option<String> = self.context.next.as_ref().map(encoded);
-        next.map(|next| format!("?next={next}")).unwrap_or_default()
     }
 
     /// Checks a mailed link without spending it, and goes on to the page that it names.
@@ -99,7 +100,11 @@ impl PageContext {
     }
 
     fn render(&self, screen: &Screen) -> Response {
-        let html = self.context.state.theme.page(screen).unwrap_or_else(|| screen.render());
+        let usual = || match &self.layout {
+            Some(layout) => layout.around(screen.inset()?),
+            None => screen.render(),
+        };
+        let html = self.context.state.theme.page(screen).unwrap_or_else(usual);
         html.map(Html).map_err(Error::internal).into_response()
     }
 
@@ -113,13 +118,14 @@ impl PageContext {
     }
 
     fn refuse_with(&self, error: Error, screen: Screen) -> Response {
-        let through = |path| (Refused, Redirect::to(&format!("{path}{}", self.next_query())));
+        let through =
+            |path| (Refused, Redirect::to(&format!("{path}{}", self.context.next_query())));
         match (error.code(), error.status()) {
             (STEP_UP_REQUIRED, _) => through("/account/confirm").into_response(),
             ("unauthorized", _) => through("/sign-in").into_response(),
             (_, status) if status.is_server_error() => error.into_response(),
             (_, status) => {
-                let screen = Screen { error: Some(error.text().to_owned()), ..screen };
+                let screen = Screen { error: Some(screen.translate(error.text())), ..screen };
                 // A 401 must name an HTTP authentication scheme, and a form has none.
                 let is_unproven = status == StatusCode::UNAUTHORIZED;
                 (if is_unproven { StatusCode::FORBIDDEN } else { status }, self.render(&screen))
@@ -128,7 +134,12 @@ impl PageContext {
         }
     }
 
-    /// Another try with the same token could only fail, so its form is not shown.
+    /// Shows `view` if the site has what it takes.
+    fn show_if(&self, is_offered: Result<(), Error>, view: View) -> Response {
+        is_offered.map_or_else(|error| self.start_again(error), |()| self.show(view))
+    }
+
+    /// Another try could only fail, as with the same token, so the form is not shown.
     fn start_again(&self, error: Error) -> Response {
         self.refuse(error, View::SignIn { login: String::new() })
     }
@@ -144,7 +155,8 @@ impl PageContext {
     fn enter(&self, entrance: Result<Entrance, Error>, again: Screen) -> Response {
         match entrance {
             Ok(Entrance::SignedIn { password_removed: true, .. }) => {
-                Redirect::to(&format!("{NEW_PASSWORD}{}", self.next_query())).into_response()
+                Redirect::to(&format!("{NEW_PASSWORD}{}", self.context.next_query()))
+                    .into_response()
             }
             Ok(Entrance::SignedIn { user, .. }) => self.go_on(user.role),
             Ok(Entrance::SecondFactor { token }) => self.show(View::SecondFactor { token }),
@@ -176,8 +188,7 @@ fn sign_in_routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
         Route::get(path, GATE, show)
     };
     let by_mail = |path, view: View| {
-        let show =
-            async move |page: PageContext| page.context.require_mail().map(|()| page.show(view));
+        let show = async move |page: PageContext| page.show_if(page.context.require_mail(), view);
         Route::get(path, GATE, show)
     };
     let pages = [
@@ -222,9 +233,9 @@ async fn onward(page: PageContext, principal: Option<Principal>) -> Response {
     page.go_on(principal.map_or(Role::Customer, |principal| principal.role))
 }
 
-async fn register_page(page: PageContext) -> Shown {
-    links::require_registration(&page.context)?;
-    Ok(page.show(View::Register { email: String::new(), name: String::new() }))
+async fn register_page(page: PageContext) -> Response {
+    let view = View::Register { email: String::new(), name: String::new() };
+    page.show_if(links::require_registration(&page.context), view)
 }
 
 async fn sign_in(page: PageContext, Form(form): Form<SignIn>) -> Response {

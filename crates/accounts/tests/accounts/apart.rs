@@ -89,6 +89,47 @@ async fn on_postgres_someone_signs_up_by_smtp_signs_in_and_is_erased() {
     sign_up_sign_in_and_be_erased(|env| env.with("ACCOUNTS_STORE_URL", own.url())).await;
 }
 
+async fn change_an_address(apart: impl FnOnce(Env) -> Env) {
+    const NEW: &str = "zan@new.example.com";
+    let mut smtp = SmtpServer::start().await;
+    let env = |env| apart(env).with("SMTP_URL", smtp.url()).with("WORKER_TOKEN", WORKER_TOKEN);
+    let site = Site::start_with(TestDatabase::sqlite(), Accounts::new(), env).await;
+    let (user, mut zan) = site.member("default", EMAIL, Role::Customer).await;
+
+    zan.post("/v1/auth/email", json!({"email": NEW})).await.ok();
+    work(&site, "relay.accounts").await;
+    let mut mail = smtp.next().await;
+    while mail.recipients != [NEW] {
+        mail = smtp.next().await;
+    }
+    let token = mail.text.split_once("?token=").unwrap().1.split_whitespace().next();
+    assert_eq!(
+        zan.post("/v1/auth/email/confirm", json!({"token": token})).await.ok()["email"],
+        NEW
+    );
+
+    assert_eq!(site.member("default", NEW, Role::Customer).await.0.id, user.id);
+    assert_ne!(site.member("default", EMAIL, Role::Customer).await.0.id, user.id);
+}
+
+#[tokio::test]
+async fn on_firestore_an_address_changes_and_frees_the_old_one() {
+    change_an_address(|env| TestFirestore::new().env(env)).await;
+}
+
+#[tokio::test]
+async fn on_postgres_an_address_changes_and_frees_the_old_one() {
+    let own = TestDatabase::postgres().await;
+    change_an_address(|env| env.with("ACCOUNTS_STORE_URL", own.url())).await;
+}
+
+#[tokio::test]
+async fn with_a_mirror_an_address_changes_and_frees_the_old_one() {
+    let (own, mirror) = (TestDatabase::sqlite(), TestDatabase::sqlite());
+    let with_mirror = |env: Env| env.with("ACCOUNTS_MIRROR_URL", mirror.url());
+    change_an_address(|env| with_mirror(env).with("ACCOUNTS_STORE_URL", own.url())).await;
+}
+
 #[tokio::test]
 async fn a_setting_that_cannot_hold_stops_the_start_by_name() {
     let store = TestDatabase::sqlite();

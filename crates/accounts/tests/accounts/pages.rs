@@ -6,7 +6,8 @@ use gangway_core::mail::Email;
 use gangway_core::testing::TestDatabase;
 use serde_json::json;
 
-use crate::site::{PASSWORD, Site};
+use crate::browser::{Browser, Reply};
+use crate::site::{PASSWORD, Site, text};
 
 const BO: &str = "bo@example.com";
 
@@ -98,6 +99,50 @@ async fn a_spent_link_shows_no_form_for_itself() {
         let shown = bo.get(&format!("{page}?token={token}")).await.body;
         assert!(shown.contains("has been used") && !shown.contains(&token), "{page}");
     }
+}
+
+/// The value of the first `attribute` on `page` that starts with `path`.
+fn address(page: &Reply, attribute: &str, path: &str) -> String {
+    let rest = page.body.split_once(&format!("{attribute}=\"{path}")).expect(path).1;
+    format!("{path}{}", rest.split('"').next().unwrap())
+}
+
+/// Opens `link`, and sends the form on it, with the link's token if it has one.
+async fn open_and_send(browser: &mut Browser, link: &str, typed: &[(&str, &str)]) -> Reply {
+    let action = address(&browser.get(link).await, "action", link.split('?').next().unwrap());
+    let token = link.split_once("?token=").map(|(_, token)| ("token", token));
+    let form = browser.fill(link, &action, &[typed, token.as_slice()].concat()).await;
+    browser.send_form(&form).await
+}
+
+#[tokio::test]
+async fn a_visitor_who_registers_on_the_way_lands_on_the_page_that_they_wanted() {
+    const WANTED: &str = "/notes?day=2027-03-01&for=Bo%20%26%20Cy";
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let mailed_link = async || {
+        text(&site.messages().await.pop().unwrap()["action"][1]).replace("https://example.test", "")
+    };
+    let typed = [("email", BO), ("password", PASSWORD)];
+    let register = async || {
+        let mut bo = site.browser();
+        let sign_in = bo.get(WANTED).await.header("location")[0].to_owned();
+        let register = address(&bo.get(&sign_in).await, "href", "/register");
+        let refused = open_and_send(&mut bo, &register, &[typed[0], ("password", "short")]).await;
+        open_and_send(&mut bo, &address(&refused, "action", "/register"), &typed).await;
+        mailed_link().await
+    };
+
+    // The mail is read in another browser.
+    let mut phone = site.browser();
+    let confirmed = open_and_send(&mut phone, &register().await, &typed).await;
+    assert_eq!(confirmed.header("location"), [WANTED]);
+    assert_eq!(phone.get(WANTED).await.status, 200);
+
+    // So does someone who had forgotten that they have an account.
+    let mut tablet = site.browser();
+    open_and_send(&mut tablet, &register().await, &typed).await;
+    let reset = open_and_send(&mut tablet, &mailed_link().await, &typed).await;
+    assert_eq!(reset.header("location"), [WANTED]);
 }
 
 #[tokio::test]

@@ -22,7 +22,7 @@ use super::jar::ACCESS_LIFETIME;
 use crate::context::state::AccountsState;
 
 /// The entries that can end a session or change its role.
-const KINDS: [&str; 11] = [
+const KINDS: [&str; 12] = [
     "user.blocked",
     "user.banned",
     "user.closed",
@@ -32,6 +32,7 @@ const KINDS: [&str; 11] = [
     "user.signed_out_everywhere",
     "user.session_revoked",
     "user.password_changed",
+    "user.email_changed",
     "user.passkey_cloned",
     "user.totp_disabled",
 ];

@@ -7,38 +7,29 @@ use gangway_web::axum::response::Redirect;
 use gangway_web::{Error, Form, IntoResponse, Path, Query, Response, Role, Route, Service};
 use serde::Deserialize;
 
-use super::{NEW_PASSWORD, PageContext, Shown};
+use super::{Link, NEW_PASSWORD, PageContext, Shown};
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
+use crate::service::flows::email::{self, ChangeEmail};
+use crate::service::flows::links::Token;
 use crate::service::flows::passkeys;
 use crate::service::flows::password::{self, ChangePassword, StepUp};
 use crate::service::flows::profile::{self, Closing, Code, ProfileChange};
 use crate::service::flows::second_factor::{self, TokenAndCode};
 use crate::service::session::Caller;
-use crate::theme::{Overview, Screen, View};
+use crate::theme::{Overview, Screen, View, english};
 use crate::web::api::id_in_path;
 
-/// The notices that `?done=` can select. A link cannot put its own text on the page.
-const NOTICES: [(&str, &str); 10] = [
-    ("profile", "Your profile is saved."),
-    ("password", "Your password is changed, and your other sessions have ended."),
-    ("code-sent", "We have sent a code to your number."),
-    ("phone", "Your number is verified."),
-    ("passkey-added", "Your passkey is ready to use."),
-    ("passkey-removed", "That passkey no longer signs you in."),
-    ("totp-off", "Signing in no longer takes a code."),
-    ("session", "That session has ended."),
-    ("confirmed", "Thank you. For ten minutes you can change how you sign in."),
-    ("closed", "Your account is closed."),
-];
-
-pub(super) fn routes() -> [Route<Arc<AccountsState>>; 19] {
+pub(super) fn routes() -> [Route<Arc<AccountsState>>; 22] {
     const GATE: gangway_web::Gate = Caller::GATE;
     [
         Route::get("/account", GATE, account_page),
         Route::get("/account/confirm", GATE, step_up_page),
         Route::post("/account/confirm", GATE, step_up),
         Route::post("/account/profile", GATE, change_profile),
+        Route::post("/account/email", GATE, ask_for_email),
+        Route::get(email::CONFIRM_PAGE, GATE, new_email_page),
+        Route::post(email::CONFIRM_PAGE, GATE, confirm_email),
         Route::post("/account/password", GATE, change_password),
         Route::get(NEW_PASSWORD, GATE, new_password_page),
         Route::post(NEW_PASSWORD, GATE, set_new_password),
@@ -120,8 +111,9 @@ pub(super) struct Arrival {
 }
 
 impl Arrival {
+    /// `?done=` only selects a message, so a link cannot put its own text on the page.
     pub(super) fn notice(&self) -> Option<&'static str> {
-        NOTICES.iter().find(|(name, _)| Some(*name) == self.done.as_deref()).map(|(_, text)| *text)
+        english(&format!("done.{}", self.done.as_ref()?))
     }
 }
 
@@ -154,6 +146,27 @@ async fn change_profile(
 ) -> Response {
     let changed = profile::change(&caller, caller.principal.id, &form).await;
     page.after(&caller, changed, done("profile")).await
+}
+
+async fn ask_for_email(
+    page: PageContext,
+    caller: Caller,
+    Form(form): Form<ChangeEmail>,
+) -> Response {
+    page.after(&caller, email::ask(&caller, &form).await, done("email-sent")).await
+}
+
+async fn new_email_page(
+    page: PageContext,
+    caller: Caller,
+    Query(Link { token }): Query<Link>,
+) -> Response {
+    let wanted = email::inspect(&caller, &token).await.map(|email| email.to_string());
+    page.after(&caller, wanted, |email| page.show(View::NewEmail { token, email })).await
+}
+
+async fn confirm_email(page: PageContext, caller: Caller, Form(form): Form<Token>) -> Response {
+    page.after(&caller, email::confirm(&caller, &form).await, done("email")).await
 }
 
 async fn change_password(
