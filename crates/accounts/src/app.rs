@@ -144,14 +144,26 @@ impl App for Accounts {
         cli::all(&self.overrides)
     }
 
-    async fn check(&self, settings: Settings, _: Context) -> Vec<Check> {
-        vec![if settings.offers.email {
+    async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
+        let mail = if settings.offers.email {
             Check::pass("account e-mail", "resets, links and sign-in alerts are mailed")
         } else {
             let finding = "no one can reset a password, or is told of a new sign-in";
             Check::warn("account e-mail", finding, "Set SMTP_URL or PLUNK_API_KEY")
-        }]
+        };
+        [mail].into_iter().chain(check_provider(settings, &context).await).collect()
     }
+}
+
+#[cfg(feature = "oidc")]
+async fn check_provider(settings: Settings, context: &Context) -> Option<Check> {
+    let provider = crate::context::oidc::Provider::new(settings.oidc?, context);
+    Some(provider.check(&settings.origins, &context.random).await)
+}
+
+#[cfg(not(feature = "oidc"))]
+async fn check_provider(_: Settings, _: &Context) -> Option<Check> {
+    None
 }
 
 /// Keeps one of this process's caches current.

@@ -3,6 +3,8 @@
 
 pub(crate) mod emails;
 pub(crate) mod hosts;
+#[cfg(feature = "oidc")]
+pub(crate) mod oidc;
 pub(crate) mod refusal;
 pub(crate) mod request;
 mod signer;

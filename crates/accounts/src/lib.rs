@@ -38,5 +38,6 @@ pub use model::user::{EmailAddress, Name, Status, User, Username};
 pub use service::directory::Directory;
 pub use settings::Settings;
 pub use theme::{
-    Letter, Offers, Overview, PasskeyView, Screen, SessionView, Theme, TotpOffer, View,
+    IdentityView, Letter, Offers, Overview, PasskeyView, Screen, SessionView, Theme, TotpOffer,
+    View,
 };

@@ -3,6 +3,7 @@
 pub(crate) mod account;
 pub(crate) mod audit;
 pub(crate) mod family;
+pub(crate) mod identity;
 pub(crate) mod location;
 pub mod policy;
 pub(crate) mod tenant;

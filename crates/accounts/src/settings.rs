@@ -1,6 +1,9 @@
 //! The app's settings.
 
+pub(crate) mod oidc;
+
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use gangway_core::config::{Config, Key, Secret};
 use gangway_core::crypto::{Passwords, ROTATED_SECRETS, Sealer, fingerprint};
@@ -10,6 +13,7 @@ use gangway_web::axum::http::HeaderName;
 use gangway_web::languages::Sources;
 use gangway_web::{CookieKey, Origins};
 
+use self::oidc::OidcSettings;
 use crate::model::location::{GeoIpFile, Locator};
 use crate::theme::{ENGLISH_FILE, Offers, Words};
 
@@ -45,6 +49,7 @@ pub struct Settings {
     pub(crate) sealer: Sealer,
     pub(crate) offers: Offers,
     pub(crate) places: Locator,
+    pub(crate) oidc: Option<Arc<OidcSettings>>,
     pub(crate) given_keys: [GivenKey; 2],
     pub(crate) languages: Vec<Words>,
 }
@@ -82,7 +87,7 @@ impl GivenKey {
 
 impl Settings {
     pub(crate) fn keys() -> Vec<Key> {
-        [KEYS, &[Passwords::PEPPER]].concat()
+        [KEYS, oidc::KEYS, &[Passwords::PEPPER]].concat()
     }
 
     /// `of_site` has the files of [`Accounts::words`](crate::Accounts::words).
@@ -106,6 +111,7 @@ impl Settings {
         Some(Self {
             languages: languages.into_iter().map(Words::new).collect(),
             places: read_locator(config),
+            oidc: OidcSettings::read(config).map(Arc::new),
             given_keys: GivenKey::read_both(config),
             origins: origins?,
             passwords: passwords?,

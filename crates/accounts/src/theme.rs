@@ -21,6 +21,7 @@ use utoipa::ToSchema;
 
 pub(crate) use self::words::{ENGLISH_FILE, Words, english};
 use crate::model::account::Passkey;
+use crate::model::identity::Identity;
 use crate::model::user::{Status, User};
 
 pub(crate) static STYLE: Asset = gangway_web::asset!("assets/account.css");
@@ -105,6 +106,11 @@ pub struct Screen {
     pub notice: Option<&'static str>,
     /// On [`View::ResetPassword`], the passkeys that the user can keep.
     pub passkeys: Vec<PasskeyView>,
+    /// On [`View::ResetPassword`], the linked accounts that the user can keep in the same way.
+    pub identities: Vec<IdentityView>,
+    /// The name of the OpenID Connect provider, if there is one. A link to `/sign-in/oidc` with
+    /// [`next`](Self::next) leads there. A form cannot, since the content policy stops it.
+    pub provider: Option<String>,
     pub(crate) base_style: String,
     pub(crate) words: Words,
     /// Each language on offer.
@@ -177,6 +183,10 @@ pub struct Overview {
     pub recovery_codes_left: Option<usize>,
     /// Their passkeys.
     pub passkeys: Vec<PasskeyView>,
+    /// Their linked accounts. A post to `/account/identities/{id}/unlink` removes one.
+    pub identities: Vec<IdentityView>,
+    /// The `href` of a link that adds one, if there is a [provider](Screen::provider).
+    pub link_identity: String,
     /// Where they are signed in.
     pub sessions: Vec<SessionView>,
     /// Where their console is, if they may open it.
@@ -203,6 +213,31 @@ pub struct PasskeyView {
 impl From<&Passkey> for PasskeyView {
     fn from(&Passkey { id, ref label, created_at, used_at, .. }: &Passkey) -> Self {
         Self { id, label: label.clone(), created_at, used_at }
+    }
+}
+
+/// A linked account at an OpenID Connect provider, as its owner sees it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct IdentityView {
+    /// Its id here, which is not the provider's.
+    #[schema(value_type = String)]
+    pub id: Id,
+    /// The provider's name, with the address that it had verified, if any.
+    pub label: String,
+    /// When it was linked.
+    #[schema(value_type = String)]
+    pub created_at: Timestamp,
+    /// When it last signed in.
+    #[schema(value_type = Option<String>)]
+    pub used_at: Option<Timestamp>,
+}
+
+impl From<&Identity> for IdentityView {
+    fn from(&Identity { id, ref provider, ref email, created_at, used_at, .. }: &Identity) -> Self {
+        let label =
+            email.as_ref().map_or_else(|| provider.clone(), |it| format!("{provider} ({it})"));
+        Self { id, label, created_at, used_at }
     }
 }
 

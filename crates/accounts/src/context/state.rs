@@ -9,8 +9,11 @@ use gangway_web::{BlockList, Context, console};
 use tokio::sync::Mutex;
 
 use super::hosts::Hosts;
+#[cfg(feature = "oidc")]
+use super::oidc::Provider;
 use super::signer::Signer;
 use crate::model::location::Locator;
+use crate::settings::oidc::OidcSettings;
 use crate::settings::{GivenKey, Settings};
 use crate::store::{Dual, Records, SqlStore, Store, Stores};
 use crate::theme::{Offers, Theme, Words};
@@ -26,6 +29,9 @@ pub(crate) struct AccountsState {
     /// Changes to profiles wait here, so that they do not undo each other's reads.
     pub(crate) profile_turns: Turns,
     pub(crate) places: Locator,
+    pub(crate) oidc: Option<Arc<OidcSettings>>,
+    #[cfg(feature = "oidc")]
+    pub(crate) provider: Option<Provider>,
     pub(crate) given_keys: [GivenKey; 2],
     pub(crate) passwords: Passwords,
     pub(crate) signer: Signer,
@@ -68,6 +74,7 @@ impl AccountsState {
             sealer,
             offers,
             places,
+            oidc,
             given_keys,
             languages,
         } = settings;
@@ -87,6 +94,9 @@ impl AccountsState {
             blocks: EnforcedBlocks::default(),
             profile_turns: Turns::default(),
             places,
+            #[cfg(feature = "oidc")]
+            provider: oidc.clone().map(|settings| Provider::new(settings, context)),
+            oidc,
             given_keys,
             passwords,
             signer: Signer::new(&session_key),

@@ -34,6 +34,8 @@ impl Scope {
     pub(crate) const NEW_TOTP: Self = Self::new("new-totp", 10);
     pub(crate) const NEW_PASSKEY: Self = Self::new("new-passkey", 5);
     pub(crate) const PASSKEY_SIGN_IN: Self = Self::new("passkey-sign-in", 5);
+    #[cfg(feature = "oidc")]
+    pub(crate) const OIDC: Self = Self::new("oidc", 30);
 
     const fn new(name: &'static str, minutes: u64) -> Self {
         Self { name, lifetime: Duration::from_mins(minutes) }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::audit;
 use super::family::Family;
+use super::identity::{Identity, IdentityClaim};
 use super::user::{EmailAddress, Status, User, Username};
 use crate::store::{ChangeSet, Range, Record, Records, StoreError, Stored};
 
@@ -21,6 +22,8 @@ pub(crate) struct Account {
     pub(crate) user: Stored<User>,
     pub(crate) secrets: Stored<Secrets>,
     as_read: Option<User>,
+    /// The keys of the identities that it was read with.
+    identities_as_read: Vec<String>,
 }
 
 /// An account cannot go from the one status to the other.
@@ -103,15 +106,17 @@ pub(crate) fn handles_of(user: &User) -> Vec<String> {
 impl Account {
     pub(crate) fn new(user: User) -> Self {
         let secrets = Stored::new(Secrets::new(user.id));
-        Self { user: Stored::new(user), secrets, as_read: None }
+        Self { user: Stored::new(user), secrets, as_read: None, identities_as_read: Vec::new() }
     }
 
     pub(crate) async fn load(records: &Records, id: Id) -> Result<Option<Self>, StoreError> {
         let key = id.to_string();
         let Some(user) = records.get::<User>(&key).await? else { return Ok(None) };
         // `user rebuild` can restore a user from the ledger, but not their secrets.
-        let secrets = records.get(&key).await?.unwrap_or_else(|| Stored::new(Secrets::new(id)));
-        Ok(Some(Self { as_read: Some(user.value.clone()), user, secrets }))
+        let secrets =
+            records.get::<Secrets>(&key).await?.unwrap_or_else(|| Stored::new(Secrets::new(id)));
+        let identities_as_read = secrets.identity_keys();
+        Ok(Some(Self { as_read: Some(user.value.clone()), user, secrets, identities_as_read }))
     }
 
     pub(crate) async fn find(
@@ -138,6 +143,10 @@ impl Account {
         if next != Status::Active {
             self.revoke_sessions(changes);
         }
+        // Like its address, a closed account's identities are free to register again.
+        if next == Status::Deleted {
+            self.secrets.identities.clear();
+        }
         Ok(())
     }
 
@@ -152,16 +161,27 @@ impl Account {
     /// Adds the account and `event` to `changes`. The event also records each field that changed.
     pub(crate) fn save(&self, event: Event, changes: &mut ChangeSet) {
         let held = self.as_read.as_ref().map(handles_of).unwrap_or_default();
-        let wanted = handles_of(&self.user);
-        for handle in held.iter().filter(|handle| !wanted.contains(handle)) {
-            changes.remove::<Claim>(handle.clone());
-        }
-        for handle in wanted.into_iter().filter(|handle| !held.contains(handle)) {
-            changes.put(&Stored::new(Claim { handle, user: self.user.id }));
-        }
+        let (user, identities) = (self.user.id, self.secrets.identity_keys());
+        reserve(&held, handles_of(&self.user), |handle| Claim { handle, user }, changes);
+        reserve(&self.identities_as_read, identities, |key| IdentityClaim { key, user }, changes);
         changes.put(&self.user);
         changes.put(&self.secrets);
         changes.events.push(audit::with_changes(event, self.as_read.as_ref(), &self.user));
+    }
+}
+
+/// Takes a `claim` on each key that is newly wanted, and frees each that no longer is.
+fn reserve<T: Record>(
+    held: &[String],
+    wanted: Vec<String>,
+    claim: impl Fn(String) -> T,
+    changes: &mut ChangeSet,
+) {
+    for key in held.iter().filter(|key| !wanted.contains(key)) {
+        changes.remove::<T>(key.clone());
+    }
+    for key in wanted.into_iter().filter(|key| !held.contains(key)) {
+        changes.put(&Stored::new(claim(key)));
     }
 }
 
@@ -179,6 +199,8 @@ pub(crate) struct Secrets {
     /// The digests of the unused recovery codes.
     pub(crate) recovery_codes: Vec<String>,
     pub(crate) passkeys: Vec<Passkey>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) identities: Vec<Identity>,
     /// The devices on which the user has signed in, oldest first.
     pub(crate) devices: Vec<KnownDevice>,
     pub(crate) phone_code: Option<SentCode>,
@@ -227,11 +249,16 @@ impl Secrets {
             totp: None,
             recovery_codes: Vec::new(),
             passkeys: Vec::new(),
+            identities: Vec::new(),
             devices: Vec::new(),
             phone_code: None,
             deletion_code: None,
             email_request: None,
         }
+    }
+
+    pub(crate) fn identity_keys(&self) -> Vec<String> {
+        self.identities.iter().map(Identity::key).collect()
     }
 
     /// Also removes the recovery codes, which only replace the authenticator app.

@@ -16,6 +16,7 @@ use super::session::Caller;
 use crate::context::refusal::{self, conflict, denied, retrying};
 use crate::context::state::AccountsState;
 use crate::model::account::{Account, Claim, Handle, InvalidTransition, Secrets, handles_of};
+use crate::model::identity::IdentityClaim;
 use crate::model::policy::{assignable_roles, may_act_on};
 use crate::model::user::{EmailAddress, Name, NewPassword, Status, User, Username};
 use crate::projections;
@@ -160,6 +161,9 @@ pub(crate) async fn erase(caller: &Caller, id: Id) -> Result<(), Error> {
         changes.remove::<Secrets>(id.to_string());
         for handle in handles_of(&account.user) {
             changes.remove::<Claim>(handle);
+        }
+        for key in account.secrets.identity_keys() {
+            changes.remove::<IdentityClaim>(key);
         }
         caller.forget_attempts(&account.user, &mut changes);
         projections::forget(&caller.records, id, &mut changes).await?;

@@ -4,7 +4,10 @@
 //! hashed before that, and so only once.
 
 pub(crate) mod email;
+pub(crate) mod identities;
 pub(crate) mod links;
+#[cfg(feature = "oidc")]
+pub(crate) mod oidc;
 pub(crate) mod passkeys;
 pub(crate) mod password;
 pub(crate) mod profile;

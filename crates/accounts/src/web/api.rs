@@ -25,7 +25,7 @@ use crate::service::flows::profile::{self, Closing, Code, ProfileChange};
 use crate::service::flows::second_factor::{self, RecoveryCodes, TokenAndCode};
 use crate::service::flows::sign_in::{self, Entrance, SignIn};
 use crate::service::session::{self, Caller};
-use crate::theme::{PasskeyView, SessionView, TotpOffer};
+use crate::theme::{IdentityView, PasskeyView, SessionView, TotpOffer};
 
 /// The limit on anonymous requests that hash a password or send a message.
 pub(crate) const SIGN_IN_RATE: RateLimit =
@@ -89,6 +89,7 @@ fn auth_routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
         flow!("password-reset", "Mail a reset link", links::mail_reset_link, RequestContext, Mailbox => Done),
         flow!("password-reset/confirm", "Reset a password", links::reset_password, RequestContext, Reset => Entrance),
         flow!("password-reset/passkeys", "List the passkeys that a reset can keep", links::passkeys_to_keep, RequestContext, Token => Vec<PasskeyView>),
+        flow!("password-reset/identities", "List the linked accounts that a reset can keep", links::identities_to_keep, RequestContext, Token => Vec<IdentityView>),
         flow!("sign-in/passkey/options", "Get a challenge", passkeys::begin_sign_in, RequestContext => Challenge),
         flow!("sign-in/passkey", "Sign in with a passkey", passkeys::sign_in, RequestContext, Answer => Entrance),
     ];

@@ -1,6 +1,8 @@
 //! The pages. They are plain forms; only passkeys need a script.
 
 mod account;
+#[cfg(feature = "oidc")]
+mod oidc;
 
 use std::sync::Arc;
 
@@ -21,16 +23,19 @@ use crate::context::refusal::STEP_UP_REQUIRED;
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::context::ticket::Scope;
+use crate::model::account::Account;
 use crate::service::flows::links::{self, Mailbox, Register, Reset, Token, TokenAndPassword};
 use crate::service::flows::second_factor::{self, TokenAndCode};
 use crate::service::flows::sign_in::{self, Entrance, SignIn};
-use crate::theme::{INSET_STYLE, PasskeyView, SCRIPT, STYLE, Screen, View};
+use crate::theme::{INSET_STYLE, SCRIPT, STYLE, Screen, View};
 
 const NEW_PASSWORD: &str = "/account/new-password";
 
 /// Every host serves these pages, so that a user can sign in on any of them.
 pub(crate) fn routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
     let pages = sign_in_routes().chain(account::routes());
+    #[cfg(feature = "oidc")]
+    let pages = pages.chain(oidc::routes());
     let pages = pages.map(|route| route.page().closed().every_service());
     pages.chain([Route::asset(&STYLE), Route::asset(&INSET_STYLE), Route::asset(&SCRIPT)])
 }
@@ -86,6 +91,8 @@ impl PageContext {
             error: None,
             notice: None,
             passkeys: Vec::new(),
+            identities: Vec::new(),
+            provider: state.oidc.as_ref().map(|oidc| oidc.name.clone()),
             base_style: state.base_style.clone(),
             words: words.clone(),
             languages: state.languages.clone(),
@@ -93,10 +100,17 @@ impl PageContext {
     }
 
     /// Checks a mailed link without spending it, and goes on to the page that it names.
-    async fn open_link(&mut self, scope: Scope, token: &str) -> Result<Vec<PasskeyView>, Error> {
+    async fn open_link(&mut self, scope: Scope, token: &str) -> Result<Account, Error> {
         let (account, next) = links::inspect(&self.context, scope, token).await?;
         self.context.next = self.context.next.take().or(next);
-        Ok(account.secrets.passkeys.iter().map(Into::into).collect())
+        Ok(account)
+    }
+
+    /// The page of a mailed link, with what a reset of `account` can keep.
+    fn screen_of_link(&self, view: View, account: &Account) -> Screen {
+        let passkeys = account.secrets.passkeys.iter().map(Into::into).collect();
+        let identities = account.secrets.identities.iter().map(Into::into).collect();
+        Screen { passkeys, identities, ..self.screen(view) }
     }
 
     fn render(&self, screen: &Screen) -> Response {
@@ -182,7 +196,7 @@ fn sign_in_routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
             .open_link(scope, &token)
             .await
         {
-            Ok(passkeys) => page.render(&Screen { passkeys, ..page.screen(view(token)) }),
+            Ok(account) => page.render(&page.screen_of_link(view(token), &account)),
             Err(error) => page.start_again(error),
         };
         Route::get(path, GATE, show)
@@ -287,13 +301,14 @@ async fn reset_password(
 ) -> Response {
     let all = |name: &'static str| form.iter().filter(move |it| it.0 == name).map(|it| &it.1);
     let one = |name| all(name).next().cloned().unwrap_or_default();
-    let keep_passkeys = all("keep").filter_map(|id| id.parse().ok()).collect();
-    let reset = Reset { token: one("token"), password: one("password"), keep_passkeys };
-    let passkeys = match page.open_link(Scope::RESET_PASSWORD, &reset.token).await {
-        Ok(passkeys) => passkeys,
+    let keep = || all("keep").filter_map(|id| id.parse().ok()).collect();
+    let (keep_passkeys, keep_identities) = (keep(), keep());
+    let reset =
+        Reset { token: one("token"), password: one("password"), keep_passkeys, keep_identities };
+    let account = match page.open_link(Scope::RESET_PASSWORD, &reset.token).await {
+        Ok(account) => account,
         Err(error) => return page.start_again(error),
     };
     let entrance = links::reset_password(&page.context, &reset).await;
-    let again = page.screen(View::ResetPassword { token: reset.token });
-    page.enter(entrance, Screen { passkeys, ..again })
+    page.enter(entrance, page.screen_of_link(View::ResetPassword { token: reset.token }, &account))
 }

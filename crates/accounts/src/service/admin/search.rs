@@ -90,6 +90,8 @@ pub(crate) struct UserDetails {
     pub(crate) has_password: bool,
     pub(crate) has_authenticator_app: bool,
     pub(crate) passkeys: usize,
+    /// How many accounts at an OpenID Connect provider are linked.
+    pub(crate) identities: usize,
     /// The latest first. Empty without the permission `users.locate`.
     pub(crate) devices: Vec<Device>,
     /// The latest first. Empty without the permission `users.locate`.
@@ -148,6 +150,7 @@ pub(crate) async fn details(
         has_password: secrets.password_hash.is_some(),
         has_authenticator_app: secrets.totp.is_some(),
         passkeys: secrets.passkeys.len(),
+        identities: secrets.identities.len(),
         devices,
         places,
         history: history.collect(),

@@ -16,7 +16,7 @@ use crate::context::ticket::{Mailed, Scope};
 use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Name, Status, User};
 use crate::store::ChangeSet;
-use crate::theme::{Letter, PasskeyView};
+use crate::theme::{IdentityView, Letter, PasskeyView};
 
 pub(crate) const SIGN_IN_PAGE: &str = "/sign-in/link";
 pub(super) const MAILING: &str = "mailing";
@@ -45,6 +45,10 @@ pub(crate) struct Reset {
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub(crate) keep_passkeys: Vec<Id>,
+    /// The same for the accounts that are linked at an OpenID Connect provider.
+    #[serde(default)]
+    #[schema(value_type = Vec<String>)]
+    pub(crate) keep_identities: Vec<Id>,
 }
 
 pub(crate) async fn mail_sign_in_link(context: &RequestContext, to: &Mailbox) -> Result<(), Error> {
@@ -106,6 +110,14 @@ pub(crate) async fn passkeys_to_keep(
     Ok(account.secrets.passkeys.iter().map(Into::into).collect())
 }
 
+pub(crate) async fn identities_to_keep(
+    context: &RequestContext,
+    request: &Token,
+) -> Result<Vec<IdentityView>, Error> {
+    let (account, _) = inspect(context, Scope::RESET_PASSWORD, &request.token).await?;
+    Ok(account.secrets.identities.iter().map(Into::into).collect())
+}
+
 pub(crate) async fn reset_password(
     context: &RequestContext,
     request: &Reset,
@@ -113,7 +125,8 @@ pub(crate) async fn reset_password(
     let redeem = || redeem(context, Scope::RESET_PASSWORD, &request.token);
     redeem().await?;
     let hash = password::hash(context, "password", &request.password).await?;
-    let recovery = Recovery { hash, keep_passkeys: request.keep_passkeys.clone() };
+    let keep = [&request.keep_passkeys[..], &request.keep_identities].concat();
+    let recovery = Recovery { hash, keep };
     retrying(|| async {
         let (mut account, mut changes) = redeem().await?;
         if account.secrets.totp.is_some() {

@@ -9,7 +9,7 @@ use super::{second_factor, sign_in};
 use crate::context::refusal::{self, retrying, wrong_password};
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
-use crate::model::account::Account;
+use crate::model::account::{Account, Secrets};
 use crate::model::user::{NewPassword, User, typed_password};
 use crate::service::session::{self, Caller, Live};
 use crate::store::ChangeSet;
@@ -87,7 +87,8 @@ pub(super) async fn prove(caller: &Caller, typed: Option<&str>) -> Result<(), Er
 #[derive(Serialize, Deserialize)]
 pub(super) struct Recovery {
     pub(super) hash: String,
-    pub(super) keep_passkeys: Vec<Id>,
+    /// The ids of the passkeys and identities that stay.
+    pub(super) keep: Vec<Id>,
 }
 
 impl Recovery {
@@ -97,14 +98,22 @@ impl Recovery {
         account: &mut Account,
         changes: &mut ChangeSet,
     ) -> Result<(), Error> {
-        let held = account.secrets.passkeys.len();
-        account.secrets.passkeys.retain(|passkey| self.keep_passkeys.contains(&passkey.id));
-        let mut what = CHANGED;
-        if account.secrets.passkeys.len() < held {
-            changes.events.push(account.event("user.passkey_revoked").with("method", "reset"));
-            what =
-                "Your password was changed, and the passkeys that you did not keep were removed.";
+        let Secrets { passkeys, identities, .. } = &mut *account.secrets;
+        let passkeys = passkeys.extract_if(.., |it| !self.keep.contains(&it.id)).count();
+        let identities = identities.extract_if(.., |it| !self.keep.contains(&it.id)).count();
+        let removals = [(passkeys, "user.passkey_revoked"), (identities, "user.identity_unlinked")];
+        for (_, kind) in removals.into_iter().filter(|&(count, _)| count > 0) {
+            changes.events.push(account.event(kind).with("method", "reset"));
         }
+        let what = match (passkeys, identities) {
+            (0, 0) => CHANGED,
+            (_, 0) => {
+                "Your password was changed, and the passkeys that you did not keep were removed."
+            }
+            _ => {
+                "Your password was changed, and the ways of signing in that you did not keep were removed."
+            }
+        };
         replace(context, account, &self.hash, what, changes)
     }
 }

@@ -110,10 +110,12 @@ impl Details<'_> {
     }
 
     fn ways_in(&self) -> String {
-        let UserDetails { has_password, has_authenticator_app, passkeys, .. } = *self.details;
+        let UserDetails { has_password, has_authenticator_app, passkeys, identities, .. } =
+            *self.details;
         let ways = [
             has_password.then(|| "a password".to_owned()),
             (passkeys > 0).then(|| counted(passkeys, "passkey", "passkeys")),
+            (identities > 0).then(|| counted(identities, "linked account", "linked accounts")),
             Some("a link".to_owned()),
         ];
         let ways = ways.into_iter().flatten().collect::<Vec<_>>().join(" or ");

@@ -12,15 +12,15 @@ use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::service::flows::email::{self, ChangeEmail};
 use crate::service::flows::links::Token;
-use crate::service::flows::passkeys;
 use crate::service::flows::password::{self, ChangePassword, StepUp};
 use crate::service::flows::profile::{self, Closing, Code, ProfileChange};
 use crate::service::flows::second_factor::{self, TokenAndCode};
+use crate::service::flows::{identities, passkeys};
 use crate::service::session::Caller;
 use crate::theme::{Overview, Screen, View, english};
 use crate::web::api::id_in_path;
 
-pub(super) fn routes() -> [Route<Arc<AccountsState>>; 22] {
+pub(super) fn routes() -> [Route<Arc<AccountsState>>; 23] {
     const GATE: gangway_web::Gate = Caller::GATE;
     [
         Route::get("/account", GATE, account_page),
@@ -40,6 +40,7 @@ pub(super) fn routes() -> [Route<Arc<AccountsState>>; 22] {
         Route::post("/account/totp/disable", GATE, disable_totp),
         Route::post("/account/recovery-codes", GATE, replace_recovery_codes),
         Route::post("/account/passkeys/{id}/revoke", GATE, revoke_passkey),
+        Route::post("/account/identities/{id}/unlink", GATE, unlink_identity),
         Route::post("/account/sessions/{id}/end", GATE, end_session),
         Route::post("/account/close/code", GATE, begin_closing),
         Route::post("/account/close", GATE, close),
@@ -61,6 +62,8 @@ async fn overview(caller: &Caller) -> Result<Box<Overview>, Error> {
         has_password: secrets.password_hash.is_some(),
         recovery_codes_left: secrets.totp.as_ref().map(|_| secrets.recovery_codes.len()),
         passkeys: secrets.passkeys.iter().map(Into::into).collect(),
+        identities: secrets.identities.iter().map(Into::into).collect(),
+        link_identity: format!("/account/identities/link?token={}", identities::link_token(caller)),
         sessions: caller.sessions(&account).await?,
         console: console.filter(|_| account.user.role >= Role::Staff),
         user: account.user.value,
@@ -84,7 +87,7 @@ impl PageContext {
 
     /// Responds to a form on the account page: with `then` on success, or else with that page and
     /// the error.
-    async fn after<T>(
+    pub(super) async fn after<T>(
         &self,
         caller: &Caller,
         outcome: Result<T, Error>,
@@ -97,7 +100,7 @@ impl PageContext {
     }
 }
 
-fn done<T>(notice: &'static str) -> impl FnOnce(T) -> Response {
+pub(super) fn done<T>(notice: &'static str) -> impl FnOnce(T) -> Response {
     move |_| Redirect::to(&format!("/account?done={notice}")).into_response()
 }
 
@@ -236,6 +239,11 @@ async fn replace_recovery_codes(page: PageContext, caller: Caller) -> Response {
 async fn revoke_passkey(page: PageContext, caller: Caller, Path(id): Path<String>) -> Shown {
     let revoked = passkeys::revoke(&caller, id_in_path(&id)?).await;
     Ok(page.after(&caller, revoked, done("passkey-removed")).await)
+}
+
+async fn unlink_identity(page: PageContext, caller: Caller, Path(id): Path<String>) -> Shown {
+    let unlinked = identities::unlink(&caller, id_in_path(&id)?).await;
+    Ok(page.after(&caller, unlinked, done("identity-unlinked")).await)
 }
 
 async fn end_session(page: PageContext, caller: Caller, Path(id): Path<String>) -> Shown {
