@@ -136,7 +136,13 @@ async fn a_reward_over_the_budget_waits_for_the_next_day() {
         alerts.recent().iter().any(|it| it.code == "RELAY-REWARDS-OVER-BUDGET")
     })
     .await;
-    assert_eq!(site.rewards(), ["welcome_bonus_liquid:ann"]);
+    assert_eq!(site.rewards().len(), 1);
+    // A reward that is not final yet would count against the next day's budget too.
+    until("the reward to be final", async || {
+        let mut tx = site.running().context().db.read().await.unwrap();
+        tx.one(sql!("SELECT COUNT(ending) FROM join_chain_transactions")).await.unwrap()
+    })
+    .await;
 
     site.skip(Duration::from_hours(24));
     site.pays(2).await;

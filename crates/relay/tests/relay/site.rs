@@ -129,7 +129,7 @@ impl Site {
         self.chain.devnet.finalize(self.chain.time());
     }
 
-    /// Skips `time` again and again, at most ten times, until a condition holds. One skip is not
+    /// Skips `time` again and again, at most five times, until a condition holds. One skip is not
     /// enough: a worker that wakes before it has seen the new blocks finds the chain stale, and
     /// waits anew.
     pub(crate) async fn skip_until(
@@ -138,9 +138,9 @@ impl Site {
         what: &str,
         holds: impl AsyncFn() -> bool,
     ) {
-        for _ in 0..10 {
+        for _ in 0..5 {
             self.skip(time);
-            if timeout(PATIENCE / 10, until(what, &holds)).await.is_ok() {
+            if timeout(PATIENCE / 3, until(what, &holds)).await.is_ok() {
                 return;
             }
         }
