@@ -12,7 +12,7 @@ use gangway_kernel::project::written;
 use gangway_kernel::web::{App, Check, Context, Fatal, Parts};
 
 use crate::settings::{KEYS, SITE_MINUTES_TO_PAY};
-use crate::{assets, console, layout, migrations, orders, pages, routes, workers};
+use crate::{assets, console, layout, migrations, orders, pages, resources, routes, workers};
 
 /// What every handler and worker is given. Cheap to clone.
 #[derive(Clone)]
@@ -92,6 +92,7 @@ impl App for SiteApp {
         let parts = site.files.mount(parts).on_erasure(&site.context, orders::Erasure);
         let mounts = [
             &[assets::mount, console::mount, layout::mount],
+            resources::ALL,
             pages::ALL,
             routes::ALL,
             workers::ALL,

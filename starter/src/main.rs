@@ -7,6 +7,7 @@ mod layout;
 mod migrations;
 mod orders;
 mod pages;
+mod resources;
 mod routes;
 mod settings;
 mod workers;

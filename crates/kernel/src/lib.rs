@@ -44,6 +44,7 @@
 //! | Sign people in | [`accounts`] |
 //! | Take payments | [`pay`] |
 //! | Keep uploaded files | [`files`] |
+//! | Manage a table in the console | [`resource`] |
 //! | Test a whole site | [`project`], or [`Kernel::start`] |
 
 #![warn(missing_docs)]
@@ -52,6 +53,7 @@ mod apps;
 mod built_in;
 mod cli;
 pub mod project;
+pub mod resource;
 mod service;
 mod settings;
 mod storage;

@@ -86,12 +86,15 @@ fn is_root(folder: &Path) -> bool {
 /// assert_eq!(gangway_kernel::project::written(all).len(), 1);
 /// ```
 pub fn written(migrations: &'static [&'static str]) -> &'static [&'static str] {
-    let is_statement = |line: &str| {
-        let line = line.trim_start_matches('\u{feff}').trim();
-        !line.is_empty() && !line.starts_with("--")
-    };
-    let last = migrations.iter().rposition(|script| script.lines().any(is_statement));
+    let last = migrations.iter().rposition(|script| has_statement(script));
     &migrations[..last.map_or(0, |last| last + 1)]
+}
+
+/// Whether a migration holds more than comments.
+#[doc(hidden)]
+pub fn has_statement(script: &str) -> bool {
+    let mut lines = script.trim_start_matches('\u{feff}').lines().map(str::trim);
+    lines.any(|line| !line.is_empty() && !line.starts_with("--"))
 }
 
 /// A file of a project that a tool rewrites, after it has read and checked the earlier text.

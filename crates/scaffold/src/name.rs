@@ -47,11 +47,19 @@ impl Name {
         self.0.join("_")
     }
 
+    /// `price list`
+    pub(crate) fn words(&self) -> String {
+        self.0.join(" ")
+    }
+
     /// `Price list`
     pub(crate) fn title(&self) -> String {
-        let mut title = self.0.join(" ");
-        title[..1].make_ascii_uppercase();
-        title
+        capitalized(&self.words())
+    }
+
+    /// `PriceList`
+    pub(crate) fn camel_case(&self) -> String {
+        self.0.iter().map(|word| capitalized(word)).collect()
     }
 
     /// `form`, with each spelling in place of its `%name%`, `%module%` or `%title%`.
@@ -59,6 +67,10 @@ impl Name {
         let form = form.replace("%name%", &self.dashed()).replace("%module%", &self.module());
         form.replace("%title%", &self.title())
     }
+}
+
+fn capitalized(text: &str) -> String {
+    text[..1].to_ascii_uppercase() + &text[1..]
 }
 
 #[cfg(test)]

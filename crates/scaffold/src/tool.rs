@@ -1,9 +1,10 @@
-//! Running Cargo and git. Their standard error goes straight to the terminal.
+//! Running Cargo, git and rustfmt. Their standard error goes straight to the terminal.
 
 use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context as _, Result, ensure};
+use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 pub(crate) fn cargo(folder: &Path, arguments: &[&str]) -> Command {
@@ -28,6 +29,18 @@ pub(crate) async fn run(command: &mut Command) -> Result<()> {
 pub(crate) async fn read(command: &mut Command) -> Result<String> {
     let printed = finish(command.stdout(Stdio::piped())).await?;
     Ok(String::from_utf8_lossy(&printed).trim_end().to_owned())
+}
+
+/// `code` in the style of the project in `folder`, or as it is if rustfmt is not installed.
+pub(crate) async fn formatted(folder: &Path, code: String) -> String {
+    let mut rustfmt = command("rustfmt", folder, &["--edition", "2024"]);
+    let formatted = async {
+        let mut child = rustfmt.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
+        child.stdin.take()?.write_all(code.as_bytes()).await.ok()?;
+        let output = child.wait_with_output().await.ok().filter(|it| it.status.success())?;
+        String::from_utf8(output.stdout).ok()
+    };
+    formatted.await.unwrap_or(code)
 }
 
 async fn finish(command: &mut Command) -> Result<Vec<u8>> {

@@ -19,6 +19,8 @@ const REGENERATE: &str = "run `gangway generate index`";
 /// What `gangway generate` can add.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Piece {
+    /// A module with a table's row and its pages in the console. Other modules can use it.
+    Resource,
     /// A module with a template.
     Page,
     /// A module that answers in JSON.
@@ -31,10 +33,12 @@ pub enum Piece {
 
 impl Piece {
     /// Each kind.
-    pub const ALL: [Self; 4] = [Self::Page, Self::Route, Self::Worker, Self::Migration];
+    pub const ALL: [Self; 5] =
+        [Self::Resource, Self::Page, Self::Route, Self::Worker, Self::Migration];
 
     fn folder(self) -> &'static str {
         match self {
+            Self::Resource => "src/resources",
             Self::Page => "src/pages",
             Self::Route => "src/routes",
             Self::Worker => "src/workers",
@@ -57,7 +61,8 @@ impl Piece {
             let script = |name: &String| format!("    include_str!(\"../{}\"),\n", self.file(name));
             (String::new(), "&str", each(&script))
         } else {
-            let modules = each(&|name| format!("mod {name};\n"));
+            let public = if self == Self::Resource { "pub " } else { "" };
+            let modules = each(&|name| format!("{public}mod {name};\n"));
             let gap = if names.is_empty() { "" } else { "\n" };
             (modules + gap, "crate::app::Mount", each(&|name| format!("    {name}::mount,\n")))
         };
@@ -166,12 +171,19 @@ impl<'a> Index<'a> {
         indexes.chain(missing_files(root)).collect()
     }
 
+    fn is_declared(&self) -> bool {
+        let main = fs::read_to_string(self.root.join("src/main.rs")).unwrap_or_default();
+        main.contains(&format!("mod {};", self.piece.folder().trim_start_matches("src/")))
+    }
+
     fn examine(&self) -> Vec<Check> {
         let failed = |finding: String, first: &str| {
             Check::fail(self.file(), finding, format!("{first}, then {REGENERATE}."))
         };
         let (pieces, listed) = match self.pieces().and_then(|it| Ok((it, self.listed()?))) {
             Ok((pieces, Some(listed))) => (pieces, listed),
+            // A project that is older than resources has no such folder, and needs none.
+            Ok((_, None)) if self.piece == Piece::Resource && !self.is_declared() => return vec![],
             Ok((_, None)) => {
                 return vec![Check::fail(self.file(), "Missing.", "Run `gangway generate index`.")];
             }

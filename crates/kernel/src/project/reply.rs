@@ -65,10 +65,18 @@ impl Reply {
         form
     }
 
-    /// The address of each picture, in the page's order.
+    /// The address of each link, as it is written, in the page's order.
+    pub fn links(&self) -> Vec<String> {
+        self.attributes("a", "href")
+    }
+
+    /// The same, for each picture.
     pub fn pictures(&self) -> Vec<String> {
-        let tags = tags(&self.text);
-        tags.iter().filter(|tag| tag.is("img")).filter_map(|tag| tag.get("src")).collect()
+        self.attributes("img", "src")
+    }
+
+    fn attributes(&self, element: &str, name: &str) -> Vec<String> {
+        tags(&self.text).iter().filter(|it| it.is(element)).filter_map(|it| it.get(name)).collect()
     }
 
     pub(super) fn link(&self, label: &str) -> Url {

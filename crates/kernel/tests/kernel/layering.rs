@@ -115,7 +115,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         "kernel",
         &[
             &["cli"],
-            &["project"],
+            &["project", "resource"],
             &["service"],
             &["built_in"],
             &["storage"],

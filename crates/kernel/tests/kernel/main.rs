@@ -21,8 +21,12 @@ mod outbox;
 mod process;
 #[cfg(unix)]
 mod providers;
+mod resource;
 #[cfg(unix)]
 mod settings;
 mod start;
 mod test_site;
 mod wiring;
+
+// A generated resource looks for `crate::app::Site` and `crate::kernel`.
+use self::resource::{self as app, kernel};
