@@ -3,6 +3,7 @@
 //! phone number or a link can carry no markup or line break. A provider is on once its first key is
 //! set.
 
+mod attachment;
 mod email;
 mod plunk;
 mod sms;
@@ -16,6 +17,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use url::Url;
 
+use self::email::Recipient;
 pub use self::email::{Email, Rendered};
 use self::plunk::Plunk;
 use self::sms::Account;
@@ -26,7 +28,7 @@ use crate::brand::{Brand, TenantBrands};
 use crate::config::{Config, Key, Secret};
 use crate::outbound::{Outbound, OutboundError, Reply};
 use crate::outbox::{Delivery, Handler, Undelivered};
-use crate::{Clock, Id, Random, settings, urls};
+use crate::{Clock, Id, Random, Tenant, settings, urls};
 
 const MAX_QUOTE_CHARS: usize = 300;
 /// Someone waits for each message, and a provider that is in trouble may defer them one by one.
@@ -39,8 +41,20 @@ pub struct Mailer {
     from: Address,
     brand: Arc<Brand>,
     tenants: TenantBrands,
+    users: Option<Arc<dyn AddressBook>>,
     clock: Clock,
     random: Random,
+}
+
+/// Finds where [mail to a user](Email::to_user) goes.
+#[async_trait]
+pub trait AddressBook: Send + Sync + 'static {
+    /// The user's address at present. `None` if their account is closed or erased.
+    ///
+    /// # Errors
+    ///
+    /// If the users cannot be read. The mail is then tried again later.
+    async fn address_of(&self, tenant: &Tenant, user: Id) -> anyhow::Result<Option<Address>>;
 }
 
 #[async_trait]
@@ -56,6 +70,7 @@ struct OutgoingEmail<'a> {
     attempt: u32,
     from_name: &'a str,
     from: &'a Address,
+    to: Address,
     email: &'a Email,
     body: Rendered,
 }
@@ -65,6 +80,12 @@ impl Mailer {
     #[must_use]
     pub fn for_tenants(self, tenants: TenantBrands) -> Self {
         Self { tenants, ..self }
+    }
+
+    /// Has it look up users' addresses in `users`.
+    #[must_use]
+    pub fn with_address_book(self, users: impl AddressBook) -> Self {
+        Self { users: Some(Arc::new(users)), ..self }
     }
 
     /// `SMTP` or `Plunk`.
@@ -78,21 +99,42 @@ impl Mailer {
     ///
     /// [`Undelivered`] says whether a later attempt may succeed.
     pub async fn send_now(&self, email: &Email) -> Result<(), Undelivered> {
-        self.send(email, &self.brand, Id::generate(&self.clock, &self.random).to_string(), 1).await
+        let key = Id::generate(&self.clock, &self.random).to_string();
+        self.send(email, &Tenant::default(), key, 1).await
     }
 
     async fn send(
         &self,
         email: &Email,
-        brand: &Brand,
+        tenant: &Tenant,
         key: String,
         attempt: u32,
     ) -> Result<(), Undelivered> {
         email.check().map_err(Undelivered::Refused)?;
-        let (from_name, body) = (&brand.name, email.render(brand));
-        self.provider
-            .send(&OutgoingEmail { key, attempt, from_name, from: &self.from, email, body })
-            .await
+        let Some(to) = self.address_of(&email.to, tenant).await? else {
+            tracing::info!(mail.key = key, "A mail was dropped, since its user has no account");
+            return Ok(());
+        };
+        let brand = self.tenants.of(tenant).unwrap_or_else(|| self.brand.clone());
+        let (from_name, from, body) = (&brand.name, &self.from, email.render(&brand));
+        self.provider.send(&OutgoingEmail { key, attempt, from_name, from, to, email, body }).await
+    }
+
+    async fn address_of(
+        &self,
+        recipient: &Recipient,
+        tenant: &Tenant,
+    ) -> Result<Option<Address>, Undelivered> {
+        match (recipient, &self.users) {
+            (Recipient::Address(address), _) => Ok(Some(address.clone())),
+            (Recipient::User { user }, Some(users)) => {
+                let found = users.address_of(&tenant.of_users(), *user).await;
+                found.map_err(|why| Undelivered::Later(format!("cannot find the address: {why}")))
+            }
+            (Recipient::User { .. }, None) => {
+                Err(Undelivered::Refused("it is for a user, and no app keeps users".into()))
+            }
+        }
     }
 }
 
@@ -101,8 +143,7 @@ impl Handler for Mailer {
     async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered> {
         // An operator's retry changes the expiry, so the provider sees it as a new message.
         let key = format!("{}.{}", delivery.id, delivery.expires_at.as_millisecond());
-        let brand = self.tenants.of(&delivery.tenant).unwrap_or_else(|| self.brand.clone());
-        self.send(&delivery.read()?, &brand, key, delivery.attempt).await
+        self.send(&delivery.read()?, &delivery.tenant, key, delivery.attempt).await
     }
 
     fn slowest_retry(&self) -> Duration {
@@ -113,7 +154,7 @@ impl Handler for Mailer {
 impl OutgoingEmail<'_> {
     /// Prepares a provider's message for a log or an alert: one short line, without the recipient.
     fn quote(&self, message: &str) -> String {
-        let message = message.replace(&self.email.to.to_string(), "recipient");
+        let message = message.replace(&self.to.to_string(), "recipient");
         let printable = |c: char| if c.is_control() { ' ' } else { c };
         message.chars().take(MAX_QUOTE_CHARS).map(printable).collect()
     }
@@ -183,6 +224,11 @@ impl Address {
     pub fn with_unicode_domain(&self) -> String {
         let (name, domain) = self.0.rsplit_once('@').expect("an address has a domain");
         format!("{name}@{}", idna::domain_to_unicode(domain).0)
+    }
+
+    /// The address in lower case, as the outbox [files it](crate::outbox::Selection::To).
+    pub fn folded(&self) -> String {
+        self.0.to_lowercase()
     }
 
     fn for_smtp(&self) -> lettre::Address {
@@ -279,6 +325,11 @@ impl MailSettings {
         Self { email: read_email(config), sms: read_twilio(config) }
     }
 
+    /// Whether `config` names an e-mail provider. It checks nothing, and so records no fault.
+    pub fn is_email_set(config: &mut Config) -> bool {
+        config.is_any_set(&[SMTP_URL.key, PLUNK_API_KEY.key])
+    }
+
     /// Whether e-mail can be sent.
     pub fn has_email(&self) -> bool {
         self.email.is_some()
@@ -312,6 +363,7 @@ impl MailSettings {
             from,
             brand,
             tenants,
+            users: None,
             clock: clock.clone(),
             random: random.clone(),
         })

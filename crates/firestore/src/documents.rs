@@ -8,7 +8,7 @@ use gangway_accounts::store::{
 };
 use gangway_core::db::DbError;
 use gangway_core::ledger::Tip;
-use gangway_core::outbox::Message;
+use gangway_core::outbox::{Message, Selection};
 use gangway_core::store::{Cursor, Journal, LedgerStore};
 use gangway_core::{Id, Tenant, Timestamp, async_trait};
 
@@ -135,28 +135,35 @@ impl Firestore {
         }
 
         // Queried after the tip was read, so an entry that is appended meanwhile fails the commit.
-        let (mut writes, is_whole) = self.erasures(tenant, &changes.erasures).await?;
+        let (mut writes, is_whole) = self.removals(tenant, changes).await?;
         writes.push(Write::verify(layout::MARK, mark));
         writes.extend(rest.into_iter().filter(|_| is_whole));
         Ok((writes, is_whole))
     }
 
-    async fn erasures(
+    /// The writes that erase and cancel, and whether they are all that it takes.
+    async fn removals(
         &self,
         tenant: &Tenant,
-        subjects: &[String],
+        changes: &ChangeSet,
     ) -> Result<(Vec<Write>, bool), DbError> {
-        let mut writes = Vec::new();
-        for subject in BTreeSet::from_iter(subjects) {
+        let (mut writes, subjects) = (Vec::new(), BTreeSet::from_iter(&changes.erasures));
+        for subject in &subjects {
             layout::check_indexed("a subject", subject.len())?;
             let entries = shapes::ENTRIES_TO_ERASE.of(tenant, [subject.encode()]);
-            let messages = shapes::MESSAGES_ABOUT.with([tenant.encode(), subject.encode()]);
-            let (entries, messages) = tokio::try_join!(
-                self.client.query(&entries, ERASED_AT_ONCE),
-                self.client.query(&messages, ERASED_AT_ONCE),
-            )?;
+            let entries = self.client.query(&entries, ERASED_AT_ONCE).await?;
             writes.extend(entries.into_iter().map(|found| ledger::forget(found.path)));
-            writes.extend(messages.into_iter().map(|found| Write::delete(found.path)));
+            if writes.len() >= ERASED_AT_ONCE as usize {
+                return Ok((writes, false));
+            }
+        }
+        let about = subjects.iter().map(|subject| Selection::About(subject));
+        let keys = changes.cancellations.iter().map(|key| Selection::Key(key));
+        let (selections, mut deleted): (Vec<_>, _) = (about.chain(keys).collect(), BTreeSet::new());
+        for selection in selections {
+            let messages = self.selected(tenant, selection, ERASED_AT_ONCE).await?;
+            let is_new = |found: &Snapshot| deleted.insert(found.path.clone());
+            writes.extend(messages.into_iter().filter(is_new).map(|it| Write::delete(it.path)));
             if writes.len() >= ERASED_AT_ONCE as usize {
                 return Ok((writes, false));
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use gangway_core::db::DbError;
 use gangway_core::ledger::{Entry, Event, Ledger};
-use gangway_core::outbox::{Delivery, Depth, Message, Outbox, Queued};
+use gangway_core::outbox::{Delivery, Depth, Message, Outbox, Queued, Scheduled, Selection};
 use gangway_core::store::{Claim, Journal, OutboxStore, Outcome};
 use gangway_core::{Id, Tenant, Timestamp, async_trait};
 use serde_json::Value;
@@ -18,6 +18,11 @@ use crate::{Firestore, layout, ledger};
 
 const PURGED_AT_ONCE: u32 = 100;
 const RETRIED_AT_ONCE: u32 = 100;
+const CANCELLED_AT_ONCE: u32 = 100;
+/// Of the messages that are due, only so many are read to count the scheduled ones among them.
+const MOST_DUE_COUNTED: u32 = 1_000;
+/// A document holds 1 MiB, with its other fields.
+const MAX_PAYLOAD_BYTES: usize = 1_000_000;
 
 #[async_trait]
 impl OutboxStore for Firestore {
@@ -28,7 +33,8 @@ impl OutboxStore for Firestore {
                 return Ok((Vec::new(), None));
             };
             let (attempts, due_at) = (due.attempts + 1, Some(claim.until));
-            let claimed = Message { attempts, due_at, is_claimed: true, ..due };
+            let claimed =
+                Message { attempts, due_at, is_claimed: true, is_scheduled: false, ..due };
             Ok((vec![put(&claimed)?.if_still(Some(&found))], Some(claimed.into())))
         };
         self.client.change(plan).await
@@ -123,10 +129,10 @@ impl Firestore {
                     let to =
                         shapes::MESSAGES_TO.with([State::Waiting.encode(), recipient.encode()]);
                     let first = self.client.query(&to, 1).await?.pop();
-                    let first = first.map_or(Ok(*id), |first| first.fields.get("id"))?;
+                    let first: Option<Id> = first.map(|it| it.fields.get("id")).transpose()?;
                     earliest.insert(recipient.clone(), first);
                 }
-                if earliest.get(recipient).is_none_or(|first| first == id) {
+                if earliest.get(recipient).copied().flatten().is_none_or(|first| first >= *id) {
                     return Ok(Some((message, found)));
                 }
             }
@@ -135,6 +141,52 @@ impl Firestore {
             }
             limit *= 8;
         }
+    }
+
+    /// Up to `limit` of the tenant's messages that `selection` names.
+    pub(crate) async fn selected(
+        &self,
+        tenant: &Tenant,
+        selection: Selection<'_>,
+        limit: u32,
+    ) -> Result<Vec<Snapshot>, DbError> {
+        let (shape, value) = match selection {
+            Selection::Id(id) => {
+                let found = self.message(id).await?.filter(|(it, _)| it.tenant == *tenant);
+                return Ok(found.into_iter().map(|(_, found)| found).collect());
+            }
+            Selection::Key(key) => (&shapes::MESSAGES_WITH_KEY, key),
+            Selection::About(subject) => (&shapes::MESSAGES_ABOUT, subject),
+            Selection::To(recipient) => (&shapes::MESSAGES_OF_TO, recipient),
+        };
+        self.client.query(&shape.with([tenant.encode(), value.to_owned().encode()]), limit).await
+    }
+
+    /// Lists the scheduled messages, or the others. It reads past those of the other sort, so that
+    /// it needs no index of its own.
+    async fn listed(
+        &self,
+        tenant: &Tenant,
+        is_scheduled: bool,
+        mut after: Option<Id>,
+        limit: u32,
+    ) -> Result<Vec<Queued>, DbError> {
+        let mut listed = Vec::new();
+        while listed.len() < limit as usize {
+            let query = shapes::MESSAGES_OF.with([tenant.encode()]);
+            let query = query.bound(Bound::GreaterThan, after.as_ref());
+            let page = self.client.query(&query, limit).await?;
+            for found in &page {
+                let message = read(found)?;
+                after = Some(message.id);
+                listed.extend((message.is_scheduled == is_scheduled).then(|| message.into()));
+            }
+            if page.len() < limit as usize {
+                break;
+            }
+        }
+        listed.truncate(limit as usize);
+        Ok(listed)
     }
 
     async fn retry_one(
@@ -162,10 +214,12 @@ fn with_message(found: Snapshot) -> Result<(Message, Snapshot), DbError> {
     Ok((read(&found)?, found))
 }
 
-/// Follows from `due_at`. It is stored because no query can find documents that lack a field.
+/// Follows from `due_at` and `is_scheduled`. It is stored because no query can find documents that
+/// lack a field.
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum State {
+    Scheduled,
     Waiting,
     Failed,
 }
@@ -178,7 +232,16 @@ impl State {
 
 pub(crate) fn put(message: &Message) -> Result<Write, DbError> {
     layout::check_indexed("a subject", message.subject.len())?;
-    let state = if message.due_at.is_some() { State::Waiting } else { State::Failed };
+    layout::check_indexed("a message's key", message.key.as_ref().map_or(0, String::len))?;
+    if message.payload.len() > MAX_PAYLOAD_BYTES {
+        let why = format!("a message is over Firestore's limit of {MAX_PAYLOAD_BYTES} bytes");
+        return Err(DbError::Value(why));
+    }
+    let state = match message.due_at {
+        Some(_) if message.is_scheduled => State::Scheduled,
+        Some(_) => State::Waiting,
+        None => State::Failed,
+    };
     let fields = Fields::default()
         .with("id", &message.id)
         .with("tenant", &message.tenant)
@@ -193,6 +256,7 @@ pub(crate) fn put(message: &Message) -> Result<Write, DbError> {
         .with("created_at", &message.created_at)
         .with("expires_at", &message.expires_at)
         .with("state", &state.to_string())
+        .maybe("key", message.key.as_ref())
         .maybe("due_at", message.due_at.as_ref())
         .maybe("error", message.error.as_ref());
     Ok(Write::put(layout::message(message.id), fields))
@@ -214,6 +278,8 @@ pub(crate) fn read(Snapshot { fields, .. }: &Snapshot) -> Result<Message, DbErro
         kind: fields.optional("kind")?.unwrap_or_default(),
         is_perishable: fields.optional("is_perishable")?.unwrap_or(was_perishable),
         is_claimed: fields.optional("is_claimed")?.unwrap_or_default(),
+        is_scheduled: fields.get::<String>("state")? == State::Scheduled.to_string(),
+        key: fields.optional("key")?,
         payload,
         attempts: fields.get("attempts")?,
         created_at,
@@ -256,10 +322,65 @@ impl Journal for Firestore {
         after: Option<Id>,
         limit: u32,
     ) -> Result<Vec<Queued>, DbError> {
-        let query =
-            shapes::MESSAGES_OF.with([tenant.encode()]).bound(Bound::GreaterThan, after.as_ref());
-        let found = self.client.query(&query, limit).await?;
-        found.iter().map(|found| read(found).map(Queued::from)).collect()
+        self.listed(tenant, false, after, limit).await
+    }
+
+    async fn scheduled(
+        &self,
+        tenant: &Tenant,
+        after: Option<Id>,
+        limit: u32,
+    ) -> Result<Vec<Queued>, DbError> {
+        self.listed(tenant, true, after, limit).await
+    }
+
+    async fn count_scheduled(
+        &self,
+        tenant: Option<&Tenant>,
+        now: Timestamp,
+    ) -> Result<Scheduled, DbError> {
+        let state = State::Scheduled.encode();
+        let all = match tenant {
+            Some(tenant) => shapes::MESSAGES_IN_STATE_OF.with([state, tenant.encode()]),
+            None => shapes::MESSAGES_IN_STATE.with([state]),
+        };
+        let (all, mut due) = (self.client.count(&all).await?, 0);
+        if all > 0 {
+            let query = shapes::MESSAGES_DUE.with([]).bound(Bound::LessThanOrEqual, Some(&now));
+            for found in self.client.query(&query, MOST_DUE_COUNTED).await? {
+                let it = read(&found)?;
+                due += u64::from(it.is_scheduled && tenant.is_none_or(|own| *own == it.tenant));
+            }
+        }
+        Ok(Scheduled { ahead: all.saturating_sub(due), due })
+    }
+
+    async fn cancel(
+        &self,
+        tenant: &Tenant,
+        selection: Selection<'_>,
+        record: Option<(&Ledger, Event)>,
+    ) -> Result<u64, DbError> {
+        let _turn = self.appenders.wait(tenant).await?;
+        let plan = || async {
+            let found = self.selected(tenant, selection, CANCELLED_AT_ONCE).await?;
+            let delete = |it: &Snapshot| Write::delete(&it.path).if_still(Some(it));
+            let mut writes: Vec<_> = found.iter().map(delete).collect();
+            if let Some((ledger, record)) = record.as_ref().filter(|_| !found.is_empty()) {
+                let tip = self.client.get(&layout::tenant(tenant)).await?;
+                let record = slice::from_ref(record);
+                writes.extend(ledger::append(ledger, tenant, tip.as_ref(), record)?);
+            }
+            Ok::<_, DbError>((writes, found.len() as u64))
+        };
+        let mut cancelled = 0;
+        loop {
+            let count = self.client.change(plan).await?;
+            cancelled += count;
+            if count < u64::from(CANCELLED_AT_ONCE) {
+                return Ok(cancelled);
+            }
+        }
     }
 
     async fn depth_of(&self, tenant: &Tenant) -> Result<Depth, DbError> {

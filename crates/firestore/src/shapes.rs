@@ -43,6 +43,8 @@ shapes! {
     MESSAGES_BY_TENANT: OUTBOX, [], Some(("tenant", RISING));
     MESSAGES_OF: OUTBOX, ["tenant"], Some(("id", RISING));
     MESSAGES_ABOUT: OUTBOX, ["tenant", "subject"], None;
+    MESSAGES_WITH_KEY: OUTBOX, ["tenant", "key"], None;
+    MESSAGES_OF_TO: OUTBOX, ["tenant", "recipient"], None;
     MESSAGES_TO: OUTBOX, ["state", "recipient"], None;
     MESSAGES_DUE: OUTBOX, [], Some(("due_at", RISING));
     MESSAGES_DUE_IN: OUTBOX, ["channel"], Some(("due_at", RISING));

@@ -11,6 +11,7 @@ use gangway_core::config::{Config, Env, Environment};
 use gangway_core::db::{Access, Database, DatabaseUrl, DbError};
 use gangway_core::ledger::{ArchiveFolder, Event, Tip, Verdict, Verifier};
 use gangway_core::moving::Mark;
+use gangway_core::outbox::Selection;
 use gangway_core::store::documents::{OpenStores, StoreKeys};
 use gangway_core::store::{Chain, Journal, LedgerStore};
 use gangway_core::{Clock, Id, Random, Tenant};
@@ -344,10 +345,25 @@ impl TenantLedger {
         id: Option<Id>,
         by: Option<Id>,
     ) -> Result<u64, DbError> {
-        let actor = by.map_or("command".to_owned(), |user| user.to_string());
         let subject = id.map_or("all".to_owned(), |id| id.to_string());
-        let record = Event::new("outbox.retried", subject).with("actor", actor);
+        let record = signed(Event::new("outbox.retried", subject), by);
         self.journal.retry(&self.tenant, id, record, &context.ledger, &context.outbox).await
+    }
+
+    /// Cancels messages, and records who did so. Returns how many were cancelled.
+    pub(crate) async fn cancel(
+        &self,
+        context: &Context,
+        selection: Selection<'_>,
+        by: Option<Id>,
+    ) -> Result<u64, DbError> {
+        // An app may have put personal data in a key, so the ledger does not get it.
+        let subject = match selection {
+            Selection::Id(id) => id.to_string(),
+            _ => "key".to_owned(),
+        };
+        let record = signed(Event::new("outbox.cancelled", subject), by);
+        self.journal.cancel(&self.tenant, selection, Some((&context.ledger, record))).await
     }
 
     /// Tells the console and the alerts what a command has found. A store that takes no write must
@@ -381,6 +397,11 @@ impl TenantLedger {
         }
         Ok(ledgers)
     }
+}
+
+/// `event`, with who caused it: a user, or else the command line.
+fn signed(event: Event, by: Option<Id>) -> Event {
+    event.with("actor", by.map_or("command".to_owned(), |user| user.to_string()))
 }
 
 impl fmt::Display for TenantLedger {

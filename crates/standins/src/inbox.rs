@@ -4,14 +4,17 @@ use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
+use askama::Template;
+use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::Html;
+use axum::response::{Html, IntoResponse};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use gangway_core::Clock;
 use parking_lot::Mutex;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -20,6 +23,10 @@ use tokio_util::sync::DropGuard;
 use crate::server;
 
 const API_KEY: &str = "sk_stand-in";
+/// Plunk's limits.
+const MAX_ATTACHMENTS: usize = 10;
+const MAX_ATTACHED_BYTES: usize = 10 * 1024 * 1024;
+const NO_SUCH_MAIL: (StatusCode, &str) = (StatusCode::NOT_FOUND, "This stand-in has no such mail.");
 
 /// Keeps the mail that a service sends, and logs where each can be read. It stops when dropped.
 pub struct Inbox {
@@ -41,6 +48,40 @@ pub struct Mail {
     /// Its body.
     #[serde(rename = "body")]
     pub html: String,
+    /// Its files.
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
+}
+
+/// A file that came with a mail.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Attachment {
+    /// Its name.
+    #[serde(rename = "filename")]
+    pub name: String,
+    /// Its media type.
+    #[serde(rename = "contentType")]
+    pub content_type: String,
+    /// What it holds.
+    #[serde(rename = "content", deserialize_with = "from_base64")]
+    pub bytes: Vec<u8>,
+}
+
+fn from_base64<'de, D: Deserializer<'de>>(text: D) -> Result<Vec<u8>, D::Error> {
+    BASE64_STANDARD.decode(String::deserialize(text)?).map_err(serde::de::Error::custom)
+}
+
+/// Whether Plunk would take these files.
+fn are_allowed(files: &[Attachment]) -> bool {
+    let is_allowed = |file: &Attachment| {
+        (1..=255).contains(&file.name.chars().count())
+            && !file.name.contains(['\r', '\n', '"'])
+            && !file.bytes.is_empty()
+    };
+    files.len() <= MAX_ATTACHMENTS
+        && files.iter().map(|file| file.bytes.len()).sum::<usize>() <= MAX_ATTACHED_BYTES
+        && files.iter().all(is_allowed)
 }
 
 #[derive(Clone)]
@@ -57,7 +98,10 @@ impl Inbox {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
         let mailbox = Mailbox { url, mails: watch::Sender::default(), used_keys: Arc::default() };
-        let router = Router::new().route("/v1/send", post(take)).route("/{number}", get(show));
+        let router = Router::new()
+            .route("/v1/send", post(take).layer(DefaultBodyLimit::max(2 * MAX_ATTACHED_BYTES)))
+            .route("/{number}", get(show))
+            .route("/{number}/{file}", get(download));
         Ok(Self { _stop: server::spawn(listener, router.with_state(mailbox.clone())), mailbox })
     }
 
@@ -104,6 +148,10 @@ async fn take(
         let error = json!({"message": "`from`, one `to`, `subject` and `body` are required"});
         return Err(refusal(StatusCode::UNPROCESSABLE_ENTITY, error));
     };
+    if !are_allowed(&mail.attachments) {
+        let error = json!({"message": "An attachment is invalid, or they are over a limit"});
+        return Err(refusal(StatusCode::UNPROCESSABLE_ENTITY, error));
+    }
     if let Some(key) = headers.get("idempotency-key")
         && !used_keys.lock().insert(key.as_bytes().to_vec())
     {
@@ -129,8 +177,31 @@ async fn show(
     State(mailbox): State<Mailbox>,
     Path(number): Path<usize>,
 ) -> Result<Html<String>, (StatusCode, &'static str)> {
-    let mail = mailbox.mails.borrow().get(number.wrapping_sub(1)).map(|mail| mail.html.clone());
-    mail.map(Html).ok_or((StatusCode::NOT_FOUND, "This stand-in has no such mail."))
+    let mails = mailbox.mails.borrow();
+    let mail = mails.get(number.wrapping_sub(1)).ok_or(NO_SUCH_MAIL)?;
+    Ok(Html(Shown { number, mail }.to_string()))
+}
+
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = r#"{{ mail.html|safe }}{% for file in mail.attachments %}
+<p align="center">Attached: <a href="/{{ number }}/{{ loop.index }}" download="{{ file.name }}">{{ file.name }}</a></p>
+{%- endfor %}"#
+)]
+struct Shown<'a> {
+    number: usize,
+    mail: &'a Mail,
+}
+
+async fn download(
+    State(mailbox): State<Mailbox>,
+    Path((number, file)): Path<(usize, usize)>,
+) -> Result<impl IntoResponse, (StatusCode, &'static str)> {
+    let mails = mailbox.mails.borrow();
+    let mail = mails.get(number.wrapping_sub(1));
+    let file = mail.and_then(|it| it.attachments.get(file.wrapping_sub(1))).ok_or(NO_SUCH_MAIL)?;
+    Ok(([(header::CONTENT_DISPOSITION, "attachment")], file.bytes.clone()))
 }
 
 #[cfg(test)]

@@ -32,7 +32,7 @@ use gangway_core::Clock;
 use gangway_core::config::Env;
 
 pub use controls::{HeldRequest, RefundMade};
-pub use inbox::{Inbox, Mail};
+pub use inbox::{Attachment, Inbox, Mail};
 pub use server::Webhook;
 pub use server::{Call, Exchange, StandIn};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gangway_core::crypto::{Passwords, Sealer};
-use gangway_core::db::Turns;
+use gangway_core::db::{Database, Turns};
 use gangway_core::{Clock, Id, Random, Tenant};
 use gangway_web::{BlockList, Context, console};
 use tokio::sync::Mutex;
@@ -22,6 +22,8 @@ pub(crate) struct AccountsState {
     pub(crate) store: Arc<dyn Store>,
     /// The same store, if it has a mirror to keep up to date.
     pub(crate) mirrored: Option<Dual>,
+    /// Every database in whose outbox an app may have a message for a user.
+    pub(crate) databases: Vec<Database>,
     pub(crate) clock: Clock,
     pub(crate) random: Random,
     pub(crate) hosts: Hosts,
@@ -89,6 +91,7 @@ impl AccountsState {
             hosts: Hosts::new(origins, context, directory),
             store,
             mirrored,
+            databases: context.databases().iter().map(|(_, db)| db.clone()).collect(),
             clock: context.clock.clone(),
             random: context.random.clone(),
             blocks: EnforcedBlocks::default(),

@@ -10,6 +10,8 @@ pub(crate) mod tenants;
 
 use gangway_core::Id;
 use gangway_core::ledger::{Event, USER_ERASED};
+use gangway_core::outbox::Selection;
+use gangway_core::store::Journal;
 use gangway_web::{Error, Role};
 
 use super::session::Caller;
@@ -167,11 +169,31 @@ pub(crate) async fn erase(caller: &Caller, id: Id) -> Result<(), Error> {
         }
         caller.forget_attempts(&account.user, &mut changes);
         projections::forget(&caller.records, id, &mut changes).await?;
+        cancel_messages(caller, &account.user).await?;
         changes.erasures.push(id.to_string());
         changes.events.push(Actor::User(caller.principal.id).sign(account.event(USER_ERASED)));
         Ok(caller.records.commit(changes).await?)
     })
     .await
+}
+
+/// Deletes what any app still has to send to `user`, or about them. This comes before the erasure
+/// commits, since their address is not known afterwards.
+async fn cancel_messages(caller: &Caller, user: &User) -> Result<(), Error> {
+    let (id, address) = (user.id.to_string(), user.email.address().folded());
+    let phone = user.phone.as_ref().filter(|_| user.phone_verified).map(ToString::to_string);
+    let mut selections = vec![Selection::About(&id), Selection::To(&id), Selection::To(&address)];
+    selections.extend(phone.as_deref().map(Selection::To));
+    for db in &caller.state.databases {
+        let mut tenants = db.queues().await?;
+        tenants.retain(|tenant| tenant.of_users() == caller.principal.tenant);
+        for tenant in &tenants {
+            for selection in &selections {
+                db.cancel(tenant, *selection, None).await?;
+            }
+        }
+    }
+    Ok(())
 }
 
 pub(crate) struct NewUser {

@@ -8,6 +8,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use gangway_core::ledger::Event;
+use gangway_core::mail::Address;
 use gangway_core::{Id, Tenant, Timestamp, async_trait};
 use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::header::{COOKIE, USER_AGENT};
@@ -21,7 +22,7 @@ pub(crate) use self::revocations::Revocations;
 use crate::context::refusal::{self, retrying};
 use crate::context::request::{Agent, RequestContext};
 use crate::context::state::AccountsState;
-use crate::model::account::{Account, KnownDevice};
+use crate::model::account::{Account, Handle, KnownDevice};
 use crate::model::family::{Advance, Family, Generation};
 use crate::model::user::{Status, User};
 use crate::store::{ChangeSet, Records, Stored};
@@ -282,6 +283,12 @@ impl Authenticator for Sessions {
         Ok(user.filter(|user| user.status != Status::Deleted).map(|user| {
             Person::new(id, user.name.as_ref().map(ToString::to_string), user.email.address())
         }))
+    }
+
+    async fn user_at(&self, tenant: &Tenant, address: &Address) -> Result<Option<Id>, Error> {
+        let Ok(email) = address.to_string().parse() else { return Ok(None) };
+        let records = self.state.records(tenant.clone());
+        Ok(Account::find(&records, Handle::Email(&email)).await?.map(|account| account.user.id))
     }
 
     fn sign_in_url(&self) -> Option<&str> {

@@ -104,6 +104,9 @@ impl Store for SqlStore {
             self.ledger.erase(&mut tx, &subject).await?;
             self.outbox.erase(&mut tx, &subject).await?;
         }
+        for key in changes.cancellations {
+            self.outbox.cancel(&mut tx, key).await?;
+        }
         for event in changes.events {
             self.ledger.append(&mut tx, event).await?;
         }

@@ -28,6 +28,12 @@ impl Tenant {
         self.0.starts_with("app.")
     }
 
+    /// The tenant whose users it deals with. An app's own tenant serves those of the default one.
+    #[must_use]
+    pub fn of_users(&self) -> Self {
+        if self.is_of_app() { Self::default() } else { self.clone() }
+    }
+
     /// Its name.
     pub fn as_str(&self) -> &str {
         &self.0

@@ -15,6 +15,7 @@ const CORE: Migrations = Migrations::new(
         include_str!("../../migrations/005_moves.sql"),
         include_str!("../../migrations/006_recipients_and_erasures.sql"),
         include_str!("../../migrations/007_schedules.sql"),
+        include_str!("../../migrations/008_scheduled_messages.sql"),
     ],
 );
 

@@ -86,7 +86,8 @@ pub async fn set_cursor(
     tx.execute(statement).await.map(drop)
 }
 
-/// Up to `limit` of every tenant's messages whose ids follow `after`.
+/// Up to `limit` of every tenant's messages whose ids follow `after`. One with a time or a key is
+/// left out: it stays beside the tables of the app that may cancel it, and is sent from there.
 pub async fn messages(
     tx: &mut ReadTx,
     after: Option<Id>,
@@ -95,13 +96,14 @@ pub async fn messages(
     // In some locales, two letters sort as one.
     tx.all(match tx.is_sqlite() {
         true => sql!(
-            "SELECT * FROM core_outbox WHERE id > COALESCE($1, '') ORDER BY id LIMIT $2",
+            "SELECT * FROM core_outbox WHERE id > COALESCE($1, '')
+             AND is_scheduled = 0 AND cancel_key IS NULL ORDER BY id LIMIT $2",
             after,
             limit,
         ),
         false => sql!(
             r#"SELECT * FROM core_outbox WHERE id COLLATE "C" > COALESCE($1, '')
-               ORDER BY id COLLATE "C" LIMIT $2"#,
+               AND is_scheduled = 0 AND cancel_key IS NULL ORDER BY id COLLATE "C" LIMIT $2"#,
             after,
             limit,
         ),

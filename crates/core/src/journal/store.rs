@@ -13,8 +13,8 @@ pub use super::ledger::store::{Chain, Cursor, LedgerStore};
 pub use super::outbox::relay::{Claim, OutboxStore, Outcome};
 use crate::db::{Database, DbError};
 use crate::ledger::{self, Entry, Event, Ledger};
-use crate::outbox::{self, Depth, Outbox, Queued};
-use crate::{Id, Tenant, sql};
+use crate::outbox::{self, Depth, Outbox, Queued, Scheduled, Selection};
+use crate::{Id, Tenant, Timestamp, sql};
 
 /// A store's ledger and outbox together, with what an operator's pages and commands need of them.
 #[async_trait]
@@ -32,7 +32,8 @@ pub trait Journal: LedgerStore + OutboxStore + Debug {
     /// Every tenant that has an undelivered intent, in order.
     async fn queues(&self) -> Result<Vec<Tenant>, DbError>;
 
-    /// Up to `limit` of a tenant's undelivered intents whose ids follow `after`, oldest first.
+    /// Up to `limit` of a tenant's undelivered intents whose ids follow `after`, oldest first. It
+    /// leaves out the scheduled ones, however many they are.
     async fn queued(
         &self,
         tenant: &Tenant,
@@ -40,8 +41,32 @@ pub trait Journal: LedgerStore + OutboxStore + Debug {
         limit: u32,
     ) -> Result<Vec<Queued>, DbError>;
 
-    /// How many of a tenant's intents are undelivered.
+    /// The same, of the scheduled ones alone.
+    async fn scheduled(
+        &self,
+        tenant: &Tenant,
+        after: Option<Id>,
+        limit: u32,
+    ) -> Result<Vec<Queued>, DbError>;
+
+    /// How many of a tenant's intents are undelivered, and not scheduled.
     async fn depth_of(&self, tenant: &Tenant) -> Result<Depth, DbError>;
+
+    /// How many intents are scheduled: those of `tenant`, or else those of all.
+    async fn count_scheduled(
+        &self,
+        tenant: Option<&Tenant>,
+        now: Timestamp,
+    ) -> Result<Scheduled, DbError>;
+
+    /// Deletes undelivered intents, and returns how many. If there is a `record`, its ledger appends
+    /// it in each commit that deletes any.
+    async fn cancel(
+        &self,
+        tenant: &Tenant,
+        selection: Selection<'_>,
+        record: Option<(&Ledger, Event)>,
+    ) -> Result<u64, DbError>;
 
     /// [Retries](Outbox::retry) the intent `id`, or else all of the tenant's, by the clock of
     /// `outbox`. `ledger` appends `record` in each commit that does so. Returns how many it retried.
@@ -81,15 +106,59 @@ impl Journal for Database {
         after: Option<Id>,
         limit: u32,
     ) -> Result<Vec<Queued>, DbError> {
-        outbox::list(&mut self.for_tenant(tenant.clone()).read().await?, after, limit).await
+        let mut tx = self.for_tenant(tenant.clone()).read().await?;
+        outbox::list(&mut tx, Some(false), after, limit).await
+    }
+
+    async fn scheduled(
+        &self,
+        tenant: &Tenant,
+        after: Option<Id>,
+        limit: u32,
+    ) -> Result<Vec<Queued>, DbError> {
+        let mut tx = self.for_tenant(tenant.clone()).read().await?;
+        outbox::list(&mut tx, Some(true), after, limit).await
     }
 
     async fn depth_of(&self, tenant: &Tenant) -> Result<Depth, DbError> {
         let query = sql!(
-            "SELECT COUNT(due_at), COUNT(*) - COUNT(due_at) FROM core_outbox WHERE tenant = $1",
+            "SELECT COUNT(due_at), COUNT(*) - COUNT(due_at) FROM core_outbox
+             WHERE is_scheduled = 0 AND tenant = $1",
             tenant,
         );
         self.read().await?.one(query).await.map(|(waiting, failed)| Depth { waiting, failed })
+    }
+
+    async fn count_scheduled(
+        &self,
+        tenant: Option<&Tenant>,
+        now: Timestamp,
+    ) -> Result<Scheduled, DbError> {
+        let query = sql!(
+            "SELECT COUNT(CASE WHEN due_at > $2 THEN 1 END), COUNT(CASE WHEN due_at <= $2 THEN 1 END)
+             FROM core_outbox WHERE is_scheduled = 1 AND tenant = COALESCE($1, tenant)",
+            tenant,
+            now,
+        );
+        self.read().await?.one(query).await.map(|(ahead, due)| Scheduled { ahead, due })
+    }
+
+    async fn cancel(
+        &self,
+        tenant: &Tenant,
+        selection: Selection<'_>,
+        record: Option<(&Ledger, Event)>,
+    ) -> Result<u64, DbError> {
+        let mut tx = self.for_tenant(tenant.clone()).write().await?;
+        let cancelled = selection.delete(&mut tx).await?;
+        if cancelled > 0 {
+            if let Some((ledger, record)) = record {
+                ledger.append(&mut tx, record).await?;
+            }
+            tx.commit().await?;
+            self.scrub_erased().await;
+        }
+        Ok(cancelled)
     }
 
     async fn retry(

@@ -3,9 +3,12 @@
 use askama::Template;
 use serde::{Deserialize, Serialize};
 
+use super::attachment::Attachment;
 use super::{Address, Link};
 use crate::brand::Brand;
 use crate::outbox::{Intent, InvalidIntent};
+use crate::text::one_line;
+use crate::Id;
 
 const MAX_SUBJECT_CHARS: usize = 200;
 const MAX_STEPS: usize = 10;
@@ -15,7 +18,7 @@ const MAX_FIELDS: usize = 50;
 #[derive(Clone, Serialize, Deserialize)]
 #[must_use]
 pub struct Email {
-    pub(super) to: Address,
+    pub(super) to: Recipient,
     pub(super) reply_to: Option<Address>,
     pub(super) subject: String,
     pub(super) preheader: Option<String>,
@@ -26,6 +29,15 @@ pub struct Email {
     pub(super) action: Option<(String, Link)>,
     pub(super) signature: Option<String>,
     pub(super) html: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) attachments: Vec<Attachment>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum Recipient {
+    Address(Address),
+    User { user: Id },
 }
 
 impl Email {
@@ -34,11 +46,21 @@ impl Email {
 
     /// `subject` is also the heading. It becomes one line, of up to 200 characters.
     pub fn new(to: Address, subject: impl AsRef<str>) -> Self {
-        let words = subject.as_ref().split(|c: char| c.is_control() || c.is_whitespace());
+        Self::blank(Recipient::Address(to), subject.as_ref())
+    }
+
+    /// As [`new`](Self::new), to one of the site's users. Their address is looked up when the mail
+    /// is sent, so it follows a change of address. Nothing is sent once their account is closed or
+    /// erased. Prefer this for mail that is given [a time](Intent::at).
+    pub fn to_user(user: Id, subject: impl AsRef<str>) -> Self {
+        Self::blank(Recipient::User { user }, subject.as_ref())
+    }
+
+    fn blank(to: Recipient, subject: &str) -> Self {
         Self {
             to,
             reply_to: None,
-            subject: words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "),
+            subject: one_line(subject),
             preheader: None,
             paragraphs: Vec::new(),
             highlight: None,
@@ -47,6 +69,7 @@ impl Email {
             action: None,
             signature: None,
             html: None,
+            attachments: Vec::new(),
         }
     }
 
@@ -93,6 +116,14 @@ impl Email {
         Self { signature: Some(text.into()), ..self }
     }
 
+    /// Attaches one of up to 10 files, which may hold 5 MiB in all. `name` has up to 255 bytes; its
+    /// quotes, slashes and control characters become `_`. `content_type` is a media type, such as
+    /// `application/pdf`. A file may not be empty.
+    pub fn attach(mut self, name: &str, content_type: &str, bytes: impl AsRef<[u8]>) -> Self {
+        self.attachments.push(Attachment::new(name, content_type, bytes.as_ref()));
+        self
+    }
+
     /// A layout of the app's own, in place of the branded one. The other parts still make the
     /// plain-text version.
     pub fn layout(self, template: &impl askama::Template) -> askama::Result<Self> {
@@ -137,6 +168,8 @@ impl Email {
             "has a field or a button with no label".to_owned()
         } else if self.steps.len() > MAX_STEPS || self.fields.len() > MAX_FIELDS {
             format!("may have {MAX_STEPS} steps and {MAX_FIELDS} fields")
+        } else if let Err(why) = Attachment::check_all(&self.attachments) {
+            why
         } else {
             return Ok(());
         };
@@ -149,10 +182,15 @@ impl Intent {
     ///
     /// # Errors
     ///
-    /// If it has no content, has an empty label, or is over a limit.
+    /// If it has no content, has an empty label or a faulty attachment, or is over a limit.
     pub fn email(email: &Email) -> Result<Self, InvalidIntent> {
         email.check().map_err(|why| InvalidIntent::new(&why))?;
-        Ok(Self::new(Email::CHANNEL, email)?.to(&email.to))
+        let attached = email.attachments.iter().map(Attachment::stored_size).sum();
+        let intent = Self::with_room_for(attached, Email::CHANNEL, email)?;
+        Ok(match &email.to {
+            Recipient::Address(address) => intent.to(address.folded()),
+            Recipient::User { user } => intent.to(user),
+        })
     }
 }
 

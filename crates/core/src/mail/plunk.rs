@@ -1,5 +1,7 @@
 //! Mail through Plunk's API.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
@@ -7,6 +9,10 @@ use super::{OutgoingEmail, Provider, classify, unreachable};
 use crate::config::Secret;
 use crate::outbound::{Outbound, Reply};
 use crate::outbox::Undelivered;
+
+/// A request of more bytes than this holds attachments, and may take a while to upload.
+const LARGE: usize = 512 * 1024;
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Plunk {
     pub(super) outbound: Outbound,
@@ -18,6 +24,7 @@ impl Plunk {
     async fn post(&self, body: &str, key: &str) -> Result<(Reply, Value), Undelivered> {
         let url = format!("{}/v1/send", self.base_url);
         let request = self.outbound.post(&url, "application/json", body).bearer(&self.api_key);
+        let request = if body.len() > LARGE { request.timeout(UPLOAD_TIMEOUT) } else { request };
         let reply = request.header("idempotency-key", key).send().await;
         let reply = reply.map_err(|error| unreachable("Plunk", &error))?;
         let json = serde_json::from_slice(&reply.body).unwrap_or_default();
@@ -34,7 +41,7 @@ impl Provider for Plunk {
     async fn send(&self, outgoing: &OutgoingEmail<'_>) -> Result<(), Undelivered> {
         // Plunk expands `{{…}}` in both, and users may have written part of either.
         let mut body = json!({
-            "to": outgoing.email.to,
+            "to": outgoing.to,
             "from": outgoing.from,
             "name": outgoing.from_name,
             "subject": outgoing.email.subject.replace('{', "{\u{200b}"),
@@ -42,6 +49,9 @@ impl Provider for Plunk {
         });
         if let Some(reply_to) = &outgoing.email.reply_to {
             body["reply"] = json!(reply_to);
+        }
+        if !outgoing.email.attachments.is_empty() {
+            body["attachments"] = json!(outgoing.email.attachments);
         }
         let body = body.to_string();
         let (mut reply, mut json) = self.post(&body, &outgoing.key).await?;

@@ -124,20 +124,27 @@ impl Smtp {
         })
     }
 
-    fn message(&self, outgoing: &OutgoingEmail<'_>) -> Result<Message, lettre::error::Error> {
+    fn message(&self, outgoing: &OutgoingEmail<'_>) -> Result<Message, String> {
         let mailbox = |address: &Address| Mailbox::new(None, address.for_smtp());
         let from = outgoing.from.for_smtp();
         let mut message = Message::builder()
             .message_id(Some(format!("<{}@{}>", outgoing.key, from.domain())))
             .date(UNIX_EPOCH + self.clock.now().as_duration().unsigned_abs())
             .from(Mailbox::new(Some(outgoing.from_name.to_owned()), from))
-            .to(mailbox(&outgoing.email.to))
+            .to(mailbox(&outgoing.to))
             .subject(&outgoing.email.subject);
         if let Some(reply_to) = &outgoing.email.reply_to {
             message = message.reply_to(mailbox(reply_to));
         }
         let (text, html) = (outgoing.body.text.clone(), outgoing.body.html.clone());
-        message.multipart(MultiPart::alternative_plain_html(text, html))
+        let mut body = MultiPart::alternative_plain_html(text, html);
+        if !outgoing.email.attachments.is_empty() {
+            body = MultiPart::mixed().multipart(body);
+        }
+        for attachment in &outgoing.email.attachments {
+            body = body.singlepart(attachment.for_smtp()?);
+        }
+        message.multipart(body).map_err(|why| why.to_string())
     }
 }
 
@@ -148,7 +155,7 @@ impl Provider for Smtp {
     }
 
     async fn send(&self, outgoing: &OutgoingEmail<'_>) -> Result<(), Undelivered> {
-        let message = self.message(outgoing).map_err(|why| Refused(why.to_string()))?;
+        let message = self.message(outgoing).map_err(Refused)?;
         self.attempt(&message).await.map_err(|mut failure| {
             let (Later(why) | Unavailable(why) | Refused(why)) = &mut failure;
             *why = format!("SMTP: {}", outgoing.quote(why));

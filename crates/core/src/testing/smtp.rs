@@ -97,6 +97,8 @@ pub struct ReceivedMail {
     pub text: String,
     /// The HTML part.
     pub html: String,
+    /// Each attachment's name, media type and SHA-256 in hex.
+    pub attachments: Vec<[String; 3]>,
 }
 
 impl SmtpServer {

@@ -9,6 +9,7 @@ for those with "hangs". It takes the mail of "slow" ones but says so only after 
 import asyncio
 import email
 import email.policy
+import hashlib
 import json
 import logging
 import ssl
@@ -18,6 +19,11 @@ import warnings
 from aiosmtpd.smtp import SMTP, AuthResult
 
 OPTIONS = json.loads(sys.argv[1]) if len(sys.argv) > 1 else {}
+
+
+def describe(part):
+    digest = hashlib.sha256(part.get_payload(decode=True)).hexdigest()
+    return [part.get_filename(), part.get_content_type(), digest]
 
 
 class Inbox:
@@ -45,6 +51,7 @@ class Inbox:
             "headers": {name.lower(): str(value) for name, value in mail.items()},
             "text": mail.get_body(["plain"]).get_content().replace("\r\n", "\n"),
             "html": mail.get_body(["html"]).get_content(),
+            "attachments": [describe(part) for part in mail.iter_attachments()],
         }
         print(json.dumps(fields), flush=True)
         if envelope.rcpt_tos[0].startswith("slow"):

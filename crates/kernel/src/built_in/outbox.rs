@@ -5,17 +5,19 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use gangway_core::alert::{AlertEmail, AlertWebhook, Mode, Siren};
 use gangway_core::config::{Config, Key, Secret};
-use gangway_core::mail::{Address, Email, Link, MailSettings, Mailer, Sms};
-use gangway_core::outbox::{Depth, Handler, Handlers, Queued, Relay};
+use gangway_core::mail::{Address, AddressBook, Email, Link, MailSettings, Mailer, Sms};
+use gangway_core::outbox::{Handler, Handlers, Queued, Relay, Selection};
 use gangway_core::worker::Job;
-use gangway_core::{Id, async_trait, settings};
+use gangway_core::{Id, Tenant, async_trait, settings};
+use gangway_web::console::counted;
 use gangway_web::host::job_name;
 use gangway_web::{
-    App, Check, Command, Component, ComponentState, Context, Fatal, Gauge, Output, Parts, Reading,
+    App, Check, Command, Component, ComponentState, Context, Fatal, Gauge, Output, Parts, People,
+    Reading,
 };
 use serde_json::json;
 
-use super::outbox_pages;
+use super::outbox_pages::{self, Backlog, Shelf};
 use crate::storage::TenantLedger;
 
 settings! {
@@ -44,12 +46,25 @@ pub(crate) struct Settings {
 impl Settings {
     fn mailer(&self, context: &Context) -> Option<Mailer> {
         let Context { brand, outbound, clock, random, tenant_brands, .. } = context;
-        Some(self.mail.mailer(brand, outbound, clock, random)?.for_tenants(tenant_brands.clone()))
+        let mailer = self.mail.mailer(brand, outbound, clock, random)?;
+        let users = Users(context.people.clone());
+        Some(mailer.for_tenants(tenant_brands.clone()).with_address_book(users))
     }
 
     fn alert_webhook(&self, context: &Context) -> Option<AlertWebhook> {
         let url = self.alert_webhook.clone()?;
         Some(AlertWebhook::new(context.outbound.clone(), url, &context.brand.name))
+    }
+}
+
+struct Users(People);
+
+#[async_trait]
+impl AddressBook for Users {
+    async fn address_of(&self, tenant: &Tenant, user: Id) -> anyhow::Result<Option<Address>> {
+        // Another instance may run the app that does, so the mail must not be dropped.
+        anyhow::ensure!(self.0.are_known(), "no app of this instance signs people in");
+        Ok(self.0.find_in(tenant, user).await?.map(|person| person.email))
     }
 }
 
@@ -67,7 +82,7 @@ impl App for Outbox {
     fn configure(&self, config: &mut Config) -> Option<Settings> {
         let mail = MailSettings::read(config);
         let alert_email = ALERT_EMAIL.read(config);
-        if alert_email.is_some() && !config.is_set("SMTP_URL") && !config.is_set("PLUNK_API_KEY") {
+        if alert_email.is_some() && !MailSettings::is_email_set(config) {
             ALERT_EMAIL.fault(config, "needs SMTP_URL or PLUNK_API_KEY");
         }
         let alert_webhook = ALERT_WEBHOOK_URL.read(config).map(|url| Secret::new(url.to_string()));
@@ -108,9 +123,14 @@ impl App for Outbox {
             let remedy = format!("Set {ALERT_EMAIL} or {ALERT_WEBHOOK_URL}");
             Check::warn("alerts", "they go only to the log", remedy)
         };
-        let outbox = match depth(&context).await {
-            Ok(Depth { waiting, failed: 0 }) => Check::pass("outbox", format!("{waiting} waiting")),
-            Ok(Depth { failed, .. }) => {
+        let outbox = match backlog(&context).await {
+            Ok(Backlog { waiting, failed: 0, scheduled: 0 }) => {
+                Check::pass("outbox", format!("{waiting} waiting"))
+            }
+            Ok(Backlog { waiting, failed: 0, scheduled }) => {
+                Check::pass("outbox", format!("{waiting} waiting, {scheduled} scheduled"))
+            }
+            Ok(Backlog { failed, .. }) => {
                 Check::warn("outbox", format!("{failed} failed"), "Run `outbox list` to see why")
             }
             Err(error) => Check::skip("outbox", error),
@@ -119,7 +139,7 @@ impl App for Outbox {
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {
-        vec![Command::new("outbox", run).inspecting(&["list", "retry"])]
+        vec![Command::new("outbox", run).inspecting(&["list", "retry", "cancel"])]
     }
 }
 
@@ -157,24 +177,26 @@ fn provider(name: &str, about: &str, provider: Option<&str>) -> Component {
     }
 }
 
-async fn depth(context: &Context) -> anyhow::Result<Depth> {
-    let mut total = Depth::default();
+async fn backlog(context: &Context) -> anyhow::Result<Backlog> {
+    let mut total = Backlog::default();
     for (_, journal) in context.journals() {
-        let Depth { waiting, failed } = journal.depth().await?;
-        total = Depth { waiting: total.waiting + waiting, failed: total.failed + failed };
+        let scheduled = journal.count_scheduled(None, context.clock.now()).await?;
+        total.add(journal.depth().await?, scheduled);
     }
     Ok(total)
 }
 
 async fn reading(context: Context) -> anyhow::Result<Reading> {
-    let Depth { waiting, failed } = depth(&context).await?;
+    let Backlog { waiting, failed, scheduled } = backlog(&context).await?;
     let gauge = |state, count: u64| {
         Gauge::new("outbox_depth", "Undelivered messages", count as f64).label("state", state)
     };
-    Ok(Reading::new().gauge(gauge("waiting", waiting)).gauge(gauge("failed", failed)))
+    let gauges =
+        [gauge("waiting", waiting), gauge("failed", failed), gauge("scheduled", scheduled)];
+    Ok(gauges.into_iter().fold(Reading::new(), Reading::gauge))
 }
 
-/// See what has not been delivered, retry it, or try the mail settings
+/// See what has not been delivered, retry or cancel it, or try the mail settings
 #[derive(clap::Parser)]
 enum Action {
     /// Print each undelivered message, with why its last attempt failed
@@ -188,6 +210,15 @@ enum Action {
         #[arg(long, conflicts_with = "id")]
         all: bool,
     },
+    /// Delete a message, so that it is never sent
+    Cancel {
+        /// As `outbox list` prints it
+        #[arg(required_unless_present = "key")]
+        id: Option<Id>,
+        /// Every tenant's messages with this key
+        #[arg(long, conflicts_with = "id")]
+        key: Option<String>,
+    },
     /// Send an e-mail now, and report what the provider says
     Test {
         /// Who gets it
@@ -199,6 +230,10 @@ async fn run(action: Action, settings: Settings, context: Context) -> anyhow::Re
     match action {
         Action::List(output) => list(&context, output).await,
         Action::Retry { id, .. } => retry_in_any_outbox(id, &context).await,
+        Action::Cancel { id, key } => {
+            let selection = id.map(Selection::Id).or(key.as_deref().map(Selection::Key));
+            cancel_in_any_outbox(selection.context("name a message or a key")?, &context).await
+        }
         Action::Test { to } => {
             let mailer = settings.mailer(&context).context("set SMTP_URL or PLUNK_API_KEY")?;
             let email = Email::new(to, "A test message").paragraph("Your mail settings work.");
@@ -214,28 +249,40 @@ async fn list(context: &Context, output: Output) -> anyhow::Result<()> {
     if outboxes.is_empty() {
         output.text("Nothing is waiting.")?;
     }
-    for outbox in outboxes {
-        let mut after = None;
-        loop {
-            let page = outbox.journal.queued(&outbox.tenant, after, PAGE).await?;
-            let Some(last) = page.last() else { break };
-            after = Some(last.id);
-            for Queued { id, channel, attempts, due_at, error, .. } in page {
-                output.json(&json!({
-                    "id": id,
-                    "outbox": outbox.to_string(),
-                    "channel": channel,
-                    "due_at": due_at,
-                    "attempts": attempts,
-                    "error": error,
-                }))?;
-                let state = due_at.map_or("failed".to_owned(), |at| format!("due {at:.0}"));
-                let error = error.map(|error| format!(": {error}")).unwrap_or_default();
-                output
-                    .text(format!("{id} {outbox} {channel}, {state}, tried {attempts}×{error}"))?;
+    for outbox in &outboxes {
+        for shelf in [Shelf::Due, Shelf::Scheduled] {
+            let mut after = None;
+            loop {
+                let page = shelf.page(outbox, after, PAGE).await?;
+                let Some(last) = page.last() else { break };
+                after = Some(last.id);
+                page.iter().try_for_each(|message| print(message, outbox, &output))?;
             }
         }
     }
+    Ok(())
+}
+
+fn print(message: &Queued, outbox: &TenantLedger, output: &Output) -> anyhow::Result<()> {
+    let Queued { id, channel, attempts, due_at, error, key, is_scheduled, .. } = message;
+    output.json(&json!({
+        "id": id,
+        "outbox": outbox.to_string(),
+        "channel": channel,
+        "due_at": due_at,
+        "attempts": attempts,
+        "error": error,
+        "scheduled": is_scheduled,
+        "key": key,
+    }))?;
+    let state = match due_at {
+        Some(at) if *is_scheduled => format!("scheduled for {at:.0}"),
+        Some(at) => format!("due {at:.0}, tried {attempts}×"),
+        None => format!("failed, tried {attempts}×"),
+    };
+    let key = key.as_ref().map(|key| format!(", key {key:?}")).unwrap_or_default();
+    let error = error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+    output.text(format!("{id} {outbox} {channel}{key}, {state}{error}"))?;
     Ok(())
 }
 
@@ -251,5 +298,15 @@ async fn retry_in_any_outbox(id: Option<Id>, context: &Context) -> anyhow::Resul
             "no failed message has the id {id}, or it holds a link or a code that has expired"
         ),
     }
+    Ok(())
+}
+
+async fn cancel_in_any_outbox(selection: Selection<'_>, context: &Context) -> anyhow::Result<()> {
+    let mut cancelled = 0;
+    for outbox in TenantLedger::with_messages(context).await? {
+        cancelled += outbox.cancel(context, selection, None).await?;
+    }
+    anyhow::ensure!(cancelled > 0, "there is no such message; it may have been delivered");
+    println!("{} cancelled.", counted(cancelled, "message is", "messages are"));
     Ok(())
 }

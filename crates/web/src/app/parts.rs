@@ -1,5 +1,6 @@
 //! What an app gives the kernel.
 
+use std::any::Any;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -279,7 +280,7 @@ impl BlockList {
 /// What the shared routes under `/v1/pay` need from an app that takes payments. Only `gangway-pay`
 /// implements this. As a [`Handler`], it receives the outbox messages about its own checkouts.
 #[async_trait]
-pub trait SellingApp: Handler {
+pub trait SellingApp: Handler + Any {
     /// The app's name.
     fn app(&self) -> &'static str;
 

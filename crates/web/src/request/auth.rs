@@ -6,6 +6,7 @@ use axum::extract::{FromRequestParts, OptionalFromRequestParts};
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
+use gangway_core::mail::Address;
 use gangway_core::{Id, Tenant, async_trait};
 
 use super::extract::from_pipeline;
@@ -93,6 +94,11 @@ pub trait Authenticator: Send + Sync + 'static {
 
     /// The name and address of the user `id`, unless their account is closed or does not exist.
     async fn person(&self, _tenant: &Tenant, _id: Id) -> Result<Option<Person>, Error> {
+        Ok(None)
+    }
+
+    /// The id of the user whose e-mail address is `address`.
+    async fn user_at(&self, _tenant: &Tenant, _address: &Address) -> Result<Option<Id>, Error> {
         Ok(None)
     }
 

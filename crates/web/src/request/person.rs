@@ -92,6 +92,25 @@ impl People {
         let Some(authenticator) = self.0.get() else { return Ok(None) };
         authenticator.person(tenant, id).await
     }
+
+    /// The user of `tenant` whose address is `address`.
+    ///
+    /// # Errors
+    /// If the accounts' store fails.
+    pub async fn find_by_address(
+        &self,
+        tenant: &Tenant,
+        address: &Address,
+    ) -> Result<Option<Person>, Error> {
+        let Some(authenticator) = self.0.get() else { return Ok(None) };
+        let Some(id) = authenticator.user_at(tenant, address).await? else { return Ok(None) };
+        authenticator.person(tenant, id).await
+    }
+
+    /// Whether it can find anyone, since an app that signs people in has started.
+    pub fn are_known(&self) -> bool {
+        self.0.get().is_some()
+    }
 }
 
 impl fmt::Debug for People {

@@ -189,12 +189,13 @@ impl Move {
         let pages = pages.map(|page| page.into_iter().map(|it| (it.id, it)).collect());
         Ok(PageDiff::of(pages, MESSAGE_PAGE, |sides: [Option<Message>; 2]| {
             Mismatch::between(&sides, |from, to| {
-                let Message { attempts, due_at, expires_at, is_claimed, .. } = *from;
+                let Message { attempts, due_at, expires_at, is_claimed, is_scheduled, .. } = *from;
                 let tried = Message {
                     attempts,
                     due_at,
                     expires_at,
                     is_claimed,
+                    is_scheduled,
                     error: from.error.clone(),
                     ..to.clone()
                 };

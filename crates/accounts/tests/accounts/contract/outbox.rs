@@ -8,7 +8,7 @@ use gangway_core::alert::Alerts;
 use gangway_core::ledger::{Event, Ledger, Verdict};
 use gangway_core::mail::Sms;
 use gangway_core::outbox::{Delivery, Depth, Handler, Handlers, Intent, Outbox, Queued};
-use gangway_core::outbox::{Relay, Undelivered};
+use gangway_core::outbox::{Relay, Scheduled, Selection, Undelivered};
 use gangway_core::store::Outcome;
 use gangway_core::worker::Worker;
 use gangway_core::{Id, Random, async_trait};
@@ -55,6 +55,16 @@ impl Subject {
         self.journal.queued(&tenant(name), after, 9).await.unwrap()
     }
 
+    async fn cancel(&self, name: &str, selection: Selection<'_>) -> u64 {
+        let ledger = Ledger::new(self.clock.clock(), Random::system());
+        let record = Some((&ledger, Event::new("outbox.cancelled", "any")));
+        self.journal.cancel(&tenant(name), selection, record).await.unwrap()
+    }
+
+    async fn count_scheduled(&self, name: Option<&str>) -> Scheduled {
+        self.journal.count_scheduled(name.map(tenant).as_ref(), self.clock.now()).await.unwrap()
+    }
+
     async fn retry(&self, name: &str, id: Id) -> bool {
         let ledger = Ledger::new(self.clock.clock(), Random::system());
         let outbox = Outbox::new(self.clock.clock(), Random::system());
@@ -63,7 +73,76 @@ impl Subject {
     }
 }
 
+const MONTH: Duration = Duration::from_hours(31 * 24);
+
+fn text(words: &str) -> Intent {
+    Intent::sms(&Sms::new("+15005550001".parse().unwrap(), words)).unwrap()
+}
+
 test_on_every_store! {
+    async fn a_message_for_next_month_is_no_backlog_and_holds_up_no_other(it: Subject) {
+        let (mut changes, time) = (ChangeSet::default(), it.clock.now() + MONTH);
+        let past = text("past").at(it.clock.now() - MONTH);
+        changes.intents.extend([text("later").at(time), past]);
+        assert!(it.commit("a", changes).await);
+        assert_eq!(it.queued("a", None).await.len(), 1);
+        assert_eq!(it.drain().await, ["past"]);
+        assert_eq!(it.journal.depth().await.unwrap(), Depth::default());
+        assert_eq!(it.count_scheduled(None).await, Scheduled { ahead: 1, due: 0 });
+        assert_eq!(it.count_scheduled(Some("b")).await, Scheduled::default());
+
+        let scheduled = it.journal.scheduled(&tenant("a"), None, 9).await.unwrap();
+        assert_eq!(scheduled[0].due_at, Some(time));
+        assert!(!it.retry("a", scheduled[0].id).await, "a retry must not send it early");
+        it.clock.set(time - Duration::from_millis(1));
+        it.journal.purge(it.clock.now()).await.unwrap();
+        assert!(it.drain().await.is_empty());
+
+        it.clock.advance(Duration::from_hours(23));
+        let mut changes = ChangeSet::default();
+        changes.intents.push(text("defer"));
+        assert!(it.commit("a", changes).await);
+        assert_eq!(it.count_scheduled(Some("a")).await, Scheduled { ahead: 0, due: 1 });
+        assert_eq!(it.drain().await, ["later"]);
+    }
+
+    async fn a_scheduled_message_that_fails_is_retried_as_any_other(it: Subject) {
+        let mut changes = ChangeSet::default();
+        changes.intents.push(text("defer").at(it.clock.now() + MONTH).key("k"));
+        assert!(it.commit("a", changes).await);
+        it.clock.advance(MONTH);
+        it.drain().await;
+        assert_eq!(it.journal.depth().await.unwrap(), Depth { waiting: 1, failed: 0 });
+        assert!(it.retry("a", it.queued("a", None).await[0].id).await);
+        assert_eq!(it.cancel("a", Selection::Key("k")).await, 1);
+    }
+
+    async fn a_key_cancels_its_tenants_messages_and_only_if_the_change_commits(it: Subject) {
+        let later = |word, key| text(word).at(it.clock.now() + MONTH).key(key);
+        for name in ["a", "b"] {
+            let mut changes = ChangeSet::default();
+            let keyless = text("keyless").at(it.clock.now() + MONTH);
+            changes.intents.extend([later(name, "k"), later(name, "k"), later("kept", "k2"), keyless]);
+            assert!(it.commit(name, changes).await);
+        }
+        let mut changes = ChangeSet::default();
+        changes.cancellations.extend(["k".into(), String::new()]);
+        changes.intents.push(later("moved", "k"));
+        let mut stale = changes.clone();
+        stale.writes.push(super::put("note", 7, "1"));
+        assert!(!it.commit("b", stale).await);
+        assert!(it.commit("a", changes).await);
+
+        let of_b = it.journal.scheduled(&tenant("b"), None, 9).await.unwrap();
+        assert_eq!(it.cancel("a", Selection::Id(of_b[2].id)).await, 0);
+        assert_eq!(it.cancel("b", Selection::Id(of_b[2].id)).await, 1);
+        assert_eq!([it.verdict("a").await, it.verdict("b").await], [0, 1].map(Verdict::Intact));
+        it.clock.advance(MONTH);
+        let mut sent = it.drain().await;
+        sent.sort();
+        assert_eq!(sent, ["b", "b", "kept", "keyless", "keyless", "moved"]);
+    }
+
     async fn two_instances_deliver_each_message_once(it: Subject) {
         let (rival, words) = (it.rival().await, ["a", "b", "c", "d", "e", "f"]);
         it.enqueue("a", "word", &words).await;

@@ -261,7 +261,7 @@ fn one_line(error: &str) -> String {
 pub trait OutboxStore: Send + Sync + 'static {
     /// Takes the intent that has been due the longest, counts an attempt, and hides it from other
     /// callers until `claim.until`. It passes over an intent whose recipient has an earlier one that
-    /// the relay has not given up on.
+    /// is neither scheduled nor given up on. The intent that it takes is scheduled no longer.
     async fn claim(&self, claim: &Claim<'_>) -> Result<Option<Delivery>, DbError>;
 
     /// Records how an attempt ended. A failure changes nothing if a later attempt has begun.
@@ -270,7 +270,7 @@ pub trait OutboxStore: Send + Sync + 'static {
     /// Deletes the failed intents that expired before `cutoff`.
     async fn purge(&self, cutoff: Timestamp) -> Result<(), DbError>;
 
-    /// How many intents there are.
+    /// How many intents there are that are not scheduled.
     async fn depth(&self) -> Result<Depth, DbError>;
 }
 
@@ -314,7 +314,8 @@ impl OutboxStore for Database {
         let mut tx = self.write_for_workers().await?;
         let Some(id) = longest_due(&mut tx, claim).await? else { return Ok(None) };
         let query = sql!(
-            "UPDATE core_outbox SET attempts = attempts + 1, due_at = $2, is_claimed = 1
+            "UPDATE core_outbox
+             SET attempts = attempts + 1, due_at = $2, is_claimed = 1, is_scheduled = 0
              WHERE id = $1 RETURNING *",
             id,
             claim.until,
@@ -350,7 +351,9 @@ impl OutboxStore for Database {
     }
 
     async fn depth(&self) -> Result<Depth, DbError> {
-        let query = sql!("SELECT COUNT(due_at), COUNT(*) - COUNT(due_at) FROM core_outbox");
+        let query = sql!(
+            "SELECT COUNT(due_at), COUNT(*) - COUNT(due_at) FROM core_outbox WHERE is_scheduled = 0"
+        );
         let (waiting, failed) = self.read().await?.one(query).await?;
         Ok(Depth { waiting, failed })
     }
@@ -364,7 +367,7 @@ async fn longest_due(tx: &mut ReadTx, claim: &Claim<'_>) -> Result<Option<Id>, D
              AND (recipient = '' OR NOT EXISTS (
                  SELECT 1 FROM core_outbox AS earlier
                  WHERE earlier.recipient = due.recipient AND earlier.id < due.id
-                     AND earlier.due_at IS NOT NULL))
+                     AND earlier.due_at IS NOT NULL AND earlier.is_scheduled = 0))
          ORDER BY due_at, id LIMIT 1",
         claim.now,
         claim.unclaimed_since,

@@ -89,6 +89,9 @@ pub struct ChangeSet {
     /// Subjects whose personal data in the ledger, and whose undelivered intents, are erased. This
     /// comes before the events and intents below.
     pub erasures: Vec<String>,
+    /// The [keys](Intent::key) of undelivered intents that are cancelled, before those below are
+    /// added.
+    pub cancellations: Vec<String>,
     /// Appended to the tenant's ledger.
     pub events: Vec<Event>,
     /// Put in the tenant's outbox.
