@@ -12,7 +12,7 @@ use gangway_kernel::project::written;
 use gangway_kernel::web::{App, Check, Context, Fatal, Parts};
 
 use crate::settings::{KEYS, SITE_MINUTES_TO_PAY};
-use crate::{assets, console, layout, migrations, orders, pages, resources, routes, workers};
+use crate::{assets, layout, migrations, pages, resources, routes, workers};
 
 /// What every handler and worker is given. Cheap to clone.
 #[derive(Clone)]
@@ -24,6 +24,7 @@ pub struct Site {
     /// Keeps uploaded files.
     pub files: Files,
     /// The address that browsers see.
+    #[allow(dead_code, reason = "it is for the links in your own mail")]
     pub origin: String,
     /// How long a checkout stays open.
     pub time_to_pay: Duration,
@@ -88,10 +89,10 @@ impl App for SiteApp {
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
         let site = settings.into_site(context);
-        let parts = Cashier::new(site.pay.clone(), orders::Fulfilment).mount(Parts::new());
-        let parts = site.files.mount(parts).on_erasure(&site.context, orders::Erasure);
+        let parts = Cashier::new(site.pay.clone(), site.clone()).mount(Parts::new());
+        let parts = site.files.mount(parts);
         let mounts = [
-            &[assets::mount, console::mount, layout::mount],
+            &[assets::mount, layout::mount],
             resources::ALL,
             pages::ALL,
             routes::ALL,

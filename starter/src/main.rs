@@ -2,7 +2,6 @@
 
 mod app;
 mod assets;
-mod console;
 mod layout;
 mod migrations;
 mod orders;

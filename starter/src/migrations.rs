@@ -2,5 +2,4 @@
 
 #[rustfmt::skip]
 pub const ALL: &[&str] = &[
-    include_str!("../migrations/001_orders.sql"),
 ];

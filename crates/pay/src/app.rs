@@ -1,6 +1,7 @@
 //! Connects the apps that sell to the kernel. Each has its own worker, and they share one set of
 //! routes.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use gangway_core::async_trait;
@@ -13,11 +14,11 @@ use gangway_web::{App, Check, Context, Fatal, Gauge, Parts, Reading};
 use crate::http::Sellers;
 use crate::service::cashier::CHANNEL;
 use crate::service::worker::ProviderWatch;
-use crate::{Cashier, Pay, Settings, http};
+use crate::{Cashier, Pay, Settings, console, http};
 
 impl Cashier {
     /// Adds the worker and the manifest's entry to an app's parts, and has the kernel serve
-    /// `/v1/pay` for it. With no provider on, there is only the entry.
+    /// `/v1/pay` and the console's Payments page for it. With no provider on, there is only the entry.
     pub fn mount(self, parts: Parts) -> Parts {
         let Pay { app, db, clock, wake, connections, .. } = &self.pay;
         let parts = parts.component(self.pay.component());
@@ -62,14 +63,17 @@ impl App for Checkouts {
 }
 
 impl Checkouts {
-    /// The routes, outbox handler and worker that `sellers` share.
+    /// The routes, console pages, outbox handler and worker that `sellers` share.
     #[doc(hidden)]
-    pub fn serve(sellers: Vec<Arc<dyn SellingApp>>) -> Parts {
+    pub fn serve(sellers: Vec<Arc<dyn SellingApp>>, context: &Context) -> Parts {
         if sellers.is_empty() {
             return Parts::new();
         }
+        let cashier = |it: &Arc<dyn SellingApp>| (&**it as &dyn Any).downcast_ref().cloned();
+        let pages = console::section(sellers.iter().filter_map(cashier).collect(), context);
         let sellers = Sellers(sellers.into());
         Parts::new()
+            .console(pages)
             .routes(sellers.clone(), http::routes(&sellers))
             .outbox_handler(CHANNEL, sellers.clone())
             .job(Job::local("pay.watch", ProviderWatch(sellers.0)))

@@ -1,5 +1,7 @@
 //! The types of a checkout, and the rules by which it changes. Nothing here does I/O.
 pub(crate) mod checkout;
+pub(crate) mod letter;
 pub(crate) mod money;
+pub(crate) mod order;
 pub(crate) mod provider;
 pub(crate) mod record;

@@ -63,7 +63,7 @@ fn code_of<'a>(field: &Field, brand: &'a Brand) -> &'a str {
 }
 
 /// Reads a number that may have the sign or the code of `currency` on either side.
-fn read(typed: &str, currency: Currency) -> Result<Money, String> {
+pub(crate) fn read(typed: &str, currency: Currency) -> Result<Money, String> {
     let example = Money::new(1_250, currency).decimal();
     let shape = || format!("Enter an amount in {currency}, such as {example}.");
     let text = typed.replace(is_invisible, "");

@@ -2,6 +2,9 @@
 //! through [`Pay`]. It learns the outcomes through its [`Seller`] hook, which is called once per
 //! fact, inside the transaction that records the fact.
 //!
+//! To sell a thing to a signed-in user, see [`Pay::sell`], which also keeps the orders and the
+//! stock. The buyer gets a receipt, and the operator a page in the console, with no code.
+//!
 //! A webhook, a buyer's return and the worker's poll all do the same thing: they ask the provider
 //! for the checkout's state, and record what is new. So any of them may be lost, repeated or out of
 //! order.
@@ -56,6 +59,7 @@
 #![warn(missing_docs)]
 
 mod app;
+mod console;
 mod domain;
 mod field;
 mod gateway;
@@ -72,6 +76,7 @@ pub use self::domain::checkout::{
     RefundState, Sale,
 };
 pub use self::domain::money::{Currency, InvalidMoney, Money};
+pub use self::domain::order::{Item, Order};
 pub use self::domain::provider::{Provider, Split, Terms};
 pub use self::gateway::WebhookError;
 pub use self::http::catalogue::{Catalogue, Product};
@@ -86,5 +91,6 @@ pub const MIGRATIONS: Migrations = Migrations::new(
     &[
         include_str!("../migrations/001_checkouts.sql"),
         include_str!("../migrations/002_refusals.sql"),
+        include_str!("../migrations/003_orders.sql"),
     ],
 );

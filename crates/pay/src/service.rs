@@ -4,4 +4,5 @@ pub(crate) mod availability;
 pub(crate) mod cashier;
 pub(crate) mod opening;
 pub(crate) mod pay;
+pub(crate) mod selling;
 pub(crate) mod worker;

@@ -2,6 +2,7 @@
 //! needs all of them.
 
 use gangway_core::config::{Config, Secret, Setting, parse_list};
+use gangway_core::mail::MailSettings;
 use gangway_core::{settings, urls};
 use url::Url;
 
@@ -60,6 +61,10 @@ pub struct Settings {
     pub(crate) btcpay: Option<btcpay::Account>,
     pub(crate) split: Option<Split>,
     pub(crate) floors: Floors,
+    /// `PUBLIC_ORIGIN`, which buyers come back to.
+    pub(crate) origin: Option<String>,
+    /// Whether the service can send e-mail. If not, a receipt could only fail.
+    pub(crate) has_mail: bool,
 }
 
 impl Settings {
@@ -71,6 +76,8 @@ impl Settings {
             btcpay: read_btcpay(config),
             split: read_split(config),
             floors: STRIPE_MINIMUM_CHARGE.read(config).unwrap_or_default(),
+            origin: config.public_origin().as_ref().map(urls::origin),
+            has_mail: MailSettings::is_email_set(config),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The queries.
 
 use gangway_core::db::{DbError, FromRow, Json, ReadTx, Sql, WriteTx};
+use gangway_core::text::is_invisible;
 use gangway_core::{Id, Timestamp, sql};
 
 use crate::domain::record::CheckoutRecord;
@@ -68,6 +69,82 @@ pub(crate) async fn named(
     .await
 }
 
+/// The orders of `buyer` for `product` that are reserved or fulfilled, oldest first.
+pub(crate) async fn orders_of(
+    tx: &mut ReadTx,
+    app: &str,
+    buyer: Id,
+    product: &str,
+) -> Result<Vec<CheckoutRecord>, DbError> {
+    let query = sql!(
+        "SELECT * FROM pay_checkouts
+         WHERE app = $1 AND product = $2 AND order_state IN ('reserved', 'fulfilled') AND buyer = $3
+         ORDER BY id",
+        app,
+        product,
+        buyer
+    );
+    load(tx, query).await
+}
+
+/// How many orders for `product` are reserved or fulfilled.
+pub(crate) async fn taken(tx: &mut ReadTx, app: &str, product: &str) -> Result<u64, DbError> {
+    tx.one(sql!(
+        "SELECT COUNT(*) FROM pay_checkouts
+         WHERE app = $1 AND product = $2 AND order_state IN ('reserved', 'fulfilled')",
+        app,
+        product
+    ))
+    .await
+}
+
+/// Which checkouts the console lists.
+pub(crate) enum Search<'a> {
+    /// Those that have a payment, or those that have none.
+    Paid(bool),
+    /// Those with this id, reference, product or buyer, or with this in their name or amount.
+    Text { text: &'a str, buyer: Option<Id> },
+}
+
+/// Up to `limit` checkouts whose ids come before `before`, newest first.
+pub(crate) async fn search(
+    tx: &mut ReadTx,
+    app: &str,
+    search: &Search<'_>,
+    before: Option<Id>,
+    limit: u32,
+) -> Result<Vec<CheckoutRecord>, DbError> {
+    let before = before.unwrap_or(Id::from_bytes([u8::MAX; 16]));
+    let query = match *search {
+        Search::Paid(is_paid) => sql!(
+            "SELECT * FROM pay_checkouts
+             WHERE app = $1 AND id < $2 AND CASE WHEN state = 'paid' THEN 1 ELSE 0 END = $4
+             ORDER BY id DESC LIMIT $3",
+            app,
+            before,
+            limit,
+            is_paid,
+        ),
+        // `REPLACE` finds a text within another on both engines, and has no wildcards to escape.
+        Search::Text { text, buyer } => sql!(
+            "SELECT * FROM pay_checkouts WHERE app = $1 AND id < $2 AND (
+                 $4 IN (reference, product, provider_id) OR $6 IN (id, buyer) OR buyer = $7
+                 OR REPLACE(folded_description, $5, '') <> folded_description
+                 OR REPLACE(' ' || amount, ' ' || $6, '') <> ' ' || amount
+                 OR id IN (SELECT checkout FROM pay_payments WHERE id = $6 OR provider_id = $4))
+             ORDER BY id DESC LIMIT $3",
+            app,
+            before,
+            limit,
+            text,
+            text.to_lowercase(),
+            text.to_uppercase(),
+            buyer,
+        ),
+    };
+    load(tx, query).await
+}
+
 pub(crate) async fn due(
     tx: &mut ReadTx,
     app: &str,
@@ -92,8 +169,10 @@ pub(crate) async fn insert(
     tx.execute(sql!(
         "INSERT INTO pay_checkouts
          (id, app, reference, provider, amount, commission, purchase, return_url, created_at,
-          deadline, request, idempotency_key, state, due_at, is_withdrawn, is_disputed, failures)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 0, 0, 0)",
+          deadline, request, idempotency_key, state, due_at, is_withdrawn, is_disputed, failures,
+          description, folded_description, buyer, product, order_state)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 0, 0, 0,
+                 $15, $16, $17, $18, $19)",
         checkout.id,
         app,
         checkout.reference,
@@ -108,6 +187,11 @@ pub(crate) async fn insert(
         new.idempotency_key,
         checkout.state,
         new.due_at,
+        new.description,
+        new.description.replace(is_invisible, "").to_lowercase(),
+        new.buyer(),
+        new.product,
+        new.order_state,
     ))
     .await
     .map(drop)
@@ -119,7 +203,7 @@ pub(crate) async fn update(tx: &mut WriteTx, record: &CheckoutRecord) -> Result<
     tx.execute(sql!(
         "UPDATE pay_checkouts SET state = $2, url = $3, idempotency_key = $4, provider_id = $5,
          is_withdrawn = $6, is_disputed = $7, capturing_at = $8, failures = $9, due_at = $10,
-         decline = $11, declined_at = $12, declines = $13, has_returned = $14
+         decline = $11, declined_at = $12, declines = $13, has_returned = $14, order_state = $15
          WHERE id = $1",
         id,
         record.checkout.state,
@@ -135,6 +219,7 @@ pub(crate) async fn update(tx: &mut WriteTx, record: &CheckoutRecord) -> Result<
         record.declined_at,
         record.declines,
         record.has_returned,
+        record.order_state,
     ))
     .await?;
     for (position, payment) in record.payments.iter().enumerate() {

@@ -24,10 +24,8 @@ macro_rules! starter {
 const COPIED: &[(&str, &str)] = starter![
     "assets/logo.svg",
     "assets/site.css",
-    "migrations/001_orders.sql",
     "src/app.rs",
     "src/assets.rs",
-    "src/console.rs",
     "src/layout.rs",
     "src/main.rs",
     "src/orders.rs",
@@ -35,13 +33,11 @@ const COPIED: &[(&str, &str)] = starter![
     "src/pages/home.rs",
     "src/pages/shop.rs",
     "src/settings.rs",
-    "templates/console/sales.html",
     "templates/contact.html",
     "templates/framed.html",
     "templates/home.html",
     "templates/layout.html",
     "templates/shop.html",
-    "templates/to_checkout.html",
 ];
 
 const FILLED_IN: &[(&str, &str)] = &[

@@ -234,7 +234,7 @@ fn order_json(state: &ProviderState, checkout: &Checkout) -> Value {
             checkout.refunds.iter().map(|it| refund_json(state, checkout, it)).collect();
         unit["payments"] = json!({"captures": [capture_json(checkout)], "refunds": refunds});
     }
-    json!({
+    let mut order = json!({
         "id": checkout.id,
         "intent": "CAPTURE",
         "status": status,
@@ -243,7 +243,11 @@ fn order_json(state: &ProviderState, checkout: &Checkout) -> Value {
             {"rel": "self", "href": format!("{}/v2/checkout/orders/{}", state.url, checkout.id)},
             {"rel": "payer-action", "href": state.page_of(checkout)},
         ],
-    })
+    });
+    if checkout.stage != Stage::Open {
+        order["payment_source"] = json!({"paypal": {"email_address": checkout.payer()}});
+    }
+    order
 }
 
 fn capture_json(checkout: &Checkout) -> Value {

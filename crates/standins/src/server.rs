@@ -182,12 +182,13 @@ async fn show(
 #[derive(Deserialize)]
 struct Button {
     choice: String,
+    email: Option<String>,
 }
 
 async fn choose(
     State(shared): State<Shared>,
     Path(id): Path<String>,
-    Form(Button { choice }): Form<Button>,
+    Form(Button { choice, email }): Form<Button>,
 ) -> Result<Redirect, Refusal> {
     let mut state = shared.state();
     let at = state.find(&id).ok_or(UNKNOWN)?;
@@ -198,6 +199,7 @@ async fn choose(
     if !checkout.is_payable() {
         return Ok(Redirect::to(&state.page_of(&checkout)));
     }
+    state.checkouts[at].typed_email = email.filter(|email| !email.is_empty());
     match &*choice {
         "decline" => state.pay_refused(at, "INSTRUMENT_DECLINED"),
         _ if checkout.capture_issue.is_some() => state.pay(at, checkout.price),

@@ -73,6 +73,8 @@ pub(crate) struct Checkout {
     /// Members that replace those of a BTCPay invoice. A null removes one.
     pub(crate) overrides: Map<String, Value>,
     pub(crate) refunds: Vec<Refund>,
+    /// The address that the buyer typed on its page.
+    pub(crate) typed_email: Option<String>,
 }
 
 #[derive(Clone)]
@@ -88,6 +90,11 @@ pub(crate) struct Refund {
 }
 
 impl Checkout {
+    /// Stripe and PayPal always know an address of whoever pays.
+    pub(crate) fn payer(&self) -> &str {
+        self.typed_email.as_deref().unwrap_or("payer@example.com")
+    }
+
     /// Whether its page takes a payment. At PayPal the buyer may approve again after a refusal.
     pub(crate) fn is_payable(&self) -> bool {
         self.stage == Stage::Open || self.stage == Stage::Approved && self.capture_issue.is_some()

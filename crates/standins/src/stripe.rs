@@ -220,7 +220,7 @@ fn session_json(state: &ProviderState, checkout: &Checkout) -> Value {
         _ => "complete",
     };
     let total = if status == "complete" { checkout.received } else { checkout.price };
-    json!({
+    let mut session = json!({
         "id": checkout.id,
         "object": "checkout.session",
         "amount_total": units(checkout, total),
@@ -237,7 +237,11 @@ fn session_json(state: &ProviderState, checkout: &Checkout) -> Value {
         "status": status,
         "success_url": checkout.return_url,
         "url": (status == "open").then(|| state.page_of(checkout)),
-    })
+    });
+    if status == "complete" {
+        session["customer_details"] = json!({"email": checkout.payer()});
+    }
+    session
 }
 
 fn intent_json(checkout: &Checkout) -> Value {

@@ -2,8 +2,7 @@
 
 use askama::Template;
 use gangway_kernel::pay::Provider;
-use gangway_kernel::web::axum::response::Redirect;
-use gangway_kernel::web::{CsrfToken, Error, Form, Gate, IntoResponse, Page, Parts, Principal};
+use gangway_kernel::web::{CsrfToken, Error, Form, Gate, Page, Parts, Principal};
 use gangway_kernel::web::{Response, Route, State};
 use serde::Deserialize;
 
@@ -41,24 +40,13 @@ struct Choice {
     provider: Provider,
 }
 
-#[derive(Template)]
-#[template(path = "to_checkout.html")]
-struct ToCheckout {
-    site: Site,
-    url: String,
-}
-
 async fn buy(
     State(site): State<Site>,
     user: Principal,
     Form(Choice { provider }): Form<Choice>,
 ) -> Result<Response, Error> {
-    if MEMBERSHIP.is_owned_by(&site, user.id).await? {
-        return Ok(Redirect::to(PATH).into_response());
-    }
-    let url = MEMBERSHIP.sell(&site, user.id, provider, PATH).await?;
-    // The security policy lets no form redirect to another site, so a page goes on from here.
-    Ok(([("refresh", format!("0; url={url}"))], Page(ToCheckout { site, url })).into_response())
+    let item = MEMBERSHIP.item()?.once().provider(provider).time_to_pay(site.time_to_pay);
+    site.pay.sell(user.id, item.back_to(PATH)).await
 }
 
 #[cfg(test)]
@@ -78,5 +66,6 @@ mod tests {
 
         assert!(page.text.contains("You are a member"));
         assert!(!cy.get("/shop").await.text.contains("You are a member"));
+        assert!(site.mail_about("bo@example.com", "Receipt").await.html.contains("12.00 USD"));
     }
 }

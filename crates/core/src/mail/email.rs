@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::attachment::Attachment;
 use super::{Address, Link};
+use crate::Id;
 use crate::brand::Brand;
 use crate::outbox::{Intent, InvalidIntent};
 use crate::text::one_line;
-use crate::Id;
 
 const MAX_SUBJECT_CHARS: usize = 200;
 const MAX_STEPS: usize = 10;

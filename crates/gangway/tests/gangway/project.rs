@@ -80,14 +80,14 @@ async fn cargo_run_serves_someone_who_signs_up(project: &Project) {
     let checkout = bo.submit("/shop", &[("provider", "stripe")]).await;
     bo.pay(&checkout).await;
     assert!(bo.get("/recipes").await.text.contains("Flatbread"));
-    assert_eq!(bo.get("/admin/sales").await.status, 403);
+    assert_eq!(bo.get("/admin/pay").await.status, 403);
 
     let mut create = project.command("cargo", "run -- user create o@example.com --role admin");
     let created = outcome(create.envs(port.settings())).await.unwrap();
     let link = created.split_whitespace().find(|word| word.starts_with("http")).unwrap();
     let mut owner = Visitor::new(&port.origin());
     owner.submit(link, &[("token", link.split_once("token=").unwrap().1)]).await;
-    assert!(owner.get("/admin/sales").await.text.contains("12.00 USD"));
+    assert!(owner.get("/admin/pay").await.text.contains("12.00 USD"));
     site.terminate().await;
 
     let findings = project.cargo("run -- doctor").await.unwrap();

@@ -17,9 +17,12 @@ use crate::store;
 struct Hook(Arc<JoinState>);
 
 impl JoinState {
-    /// The worker and the webhooks for the providers' rails.
+    /// The worker and the webhooks for the providers' rails. Buyers are anonymous, so they get no
+    /// mail, and a refund must go through Join's own books.
     pub fn cashier(self: &Arc<Self>) -> Cashier {
         Cashier::new(self.pay.clone(), Hook(self.clone()))
+            .without_receipts()
+            .refunded_only_at(|checkout| format!("/admin/join/orders/{}", checkout.reference))
     }
 }
 

@@ -338,7 +338,7 @@ impl Plan {
         }
         // Each of these uses what all apps have handed over, and may add to the input of the next.
         let sellers = take(&mut all.contents.sellers);
-        all.add(Checkouts::NAME, Checkouts::serve(sellers));
+        all.add(Checkouts::NAME, Checkouts::serve(sellers, shared));
         let handlers = take(&mut all.contents.handlers);
         all.add(Outbox::NAME, outbox::relays(handlers, shared)?);
         let chores = take(&mut all.contents.chores);

@@ -2,6 +2,7 @@
 //! and refunds, and the facts that an app is told about them.
 
 use gangway_core::db::{DbError, FromRow};
+use gangway_core::mail::Address;
 use gangway_core::{Id, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -245,6 +246,8 @@ pub(crate) struct Observation {
     pub(crate) status: PaymentStatus,
     pub(crate) refunds: Vec<SeenRefund>,
     pub(crate) is_disputed: bool,
+    /// The address that the payer gave the provider. It is never stored with the checkout.
+    pub(crate) payer: Option<Address>,
 }
 
 pub(crate) enum PaymentStatus {
@@ -258,7 +261,7 @@ pub(crate) enum PaymentStatus {
 
 impl From<PaymentStatus> for Observation {
     fn from(status: PaymentStatus) -> Self {
-        Self { status, refunds: Vec::new(), is_disputed: false }
+        Self { status, refunds: Vec::new(), is_disputed: false, payer: None }
     }
 }
 

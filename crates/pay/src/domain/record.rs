@@ -13,6 +13,7 @@ use gangway_core::{Id, Timestamp};
 use jiff::SignedDuration;
 
 use super::checkout::{Observation, Page, PaymentStatus, Receipt, SeenRefund};
+use super::order::OrderState;
 use crate::CheckoutState::{Closed, Open, Opening, Paid, Pending};
 use crate::RefundState::{self, Failed, Requested, Succeeded};
 use crate::{Checkout, Decline, Fact, Flaw, Money, Payment, Provider, Refund, RefundError};
@@ -37,6 +38,13 @@ const DISPUTES: SignedDuration = SignedDuration::from_hours(180 * 24);
 pub(crate) struct CheckoutRecord {
     #[row(flatten)]
     pub(crate) checkout: Checkout,
+    /// What the provider's page showed. Release 0.1.0 stored none, so it may be empty.
+    pub(crate) description: String,
+    /// The user who is buying, if the app has said so.
+    pub(crate) buyer: Option<Id>,
+    /// The key of the [`Item`](crate::Item), if it is an order for one.
+    pub(crate) product: Option<String>,
+    pub(crate) order_state: Option<OrderState>,
     pub(crate) return_url: String,
     pub(crate) request: String,
     pub(crate) idempotency_key: Id,
@@ -57,11 +65,20 @@ pub(crate) struct CheckoutRecord {
 }
 
 impl CheckoutRecord {
-    pub(crate) fn new(checkout: Checkout, return_url: String, request: String) -> Self {
+    pub(crate) fn new(
+        checkout: Checkout,
+        description: String,
+        return_url: String,
+        request: String,
+    ) -> Self {
         Self {
+            buyer: None,
+            product: None,
+            order_state: None,
             idempotency_key: checkout.id,
             due_at: Some(checkout.deadline),
             checkout,
+            description,
             return_url,
             request,
             provider_id: None,
@@ -82,6 +99,11 @@ impl CheckoutRecord {
         self.checkout.url = Some(page.url.clone());
         self.provider_id = Some(page.provider_id.clone());
         self.schedule(now);
+    }
+
+    /// The user who is buying: the one that the app named, or the caller of a catalogue.
+    pub(crate) fn buyer(&self) -> Option<Id> {
+        self.buyer.or_else(|| self.checkout.purchase.as_ref()?.buyer)
     }
 
     pub(crate) fn is_unpaid(&self) -> bool {
@@ -228,13 +250,10 @@ impl CheckoutRecord {
         amount: Option<Money>,
         now: Timestamp,
     ) -> Result<Refund, RefundError> {
-        let paid = self.payment(payment).ok_or(RefundError::Unknown)?.amount;
+        let left = self.refundable(self.payment(payment).ok_or(RefundError::Unknown)?);
         if self.is_disputed {
             return Err(RefundError::Disputed);
         }
-        let refunds = self.refunds.iter().filter(|it| it.payment == payment && it.state != Failed);
-        let left = refunds.fold(paid.minor(), |left, it| left.saturating_sub(it.amount.minor()));
-        let left = Money::new(left.max(0), paid.currency());
         let amount = amount.unwrap_or(left);
         let fits = amount.currency() == left.currency()
             && (1..=left.minor()).contains(&amount.minor())
@@ -245,6 +264,26 @@ impl CheckoutRecord {
         let refund = new_refund(id, payment, amount, now);
         self.refunds.push(refund.clone());
         Ok(refund)
+    }
+
+    /// What is neither refunded nor being refunded of `payment`.
+    pub(crate) fn refundable(&self, payment: &Payment) -> Money {
+        self.less_refunds(payment, |refund| refund.state != Failed)
+    }
+
+    /// What has not gone back of `payment`. A refund that was made at the provider counts at once,
+    /// since no later fact reports its success.
+    pub(crate) fn kept(&self, payment: &Payment) -> Money {
+        self.less_refunds(payment, |it| {
+            it.state == Succeeded || it.is_outside && it.state != Failed
+        })
+    }
+
+    fn less_refunds(&self, payment: &Payment, counts: impl Fn(&Refund) -> bool) -> Money {
+        let refunds = self.refunds.iter().filter(|it| it.payment == payment.id && counts(it));
+        let paid = payment.amount;
+        let left = refunds.fold(paid.minor(), |left, it| left.saturating_sub(it.amount.minor()));
+        Money::new(left.max(0), paid.currency())
     }
 
     /// The refunds that the provider has neither made nor refused.
@@ -335,7 +374,7 @@ impl CheckoutRecord {
         }
     }
 
-    fn payment(&self, id: Id) -> Option<&Payment> {
+    pub(crate) fn payment(&self, id: Id) -> Option<&Payment> {
         self.payments.iter().find(|payment| payment.id == id)
     }
 

@@ -298,7 +298,10 @@ fn read_order(order: &Value, now: Timestamp) -> Result<Observation, GatewayError
         },
     };
     let refunds = gateway::items(&unit["payments"]["refunds"]).map(read_refund);
-    Ok(Observation { refunds: refunds.collect::<Result<_, _>>()?, ..status.into() })
+    // PayPal has deprecated the second place in favour of the first.
+    let payers = [&order["payment_source"]["paypal"], &order["payer"]];
+    let payer = payers.into_iter().find_map(|payer| gateway::parsed(&payer["email_address"]));
+    Ok(Observation { refunds: refunds.collect::<Result<_, _>>()?, payer, ..status.into() })
 }
 
 fn read_refund(refund: &Value) -> Result<SeenRefund, GatewayError> {

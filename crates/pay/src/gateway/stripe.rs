@@ -117,7 +117,8 @@ impl Gateway for Stripe {
             let list = list["data"].as_array().ok_or_else(|| gateway::malformed("the refunds"))?;
             refunds = list.iter().rev().map(read_refund).collect::<Result<_, _>>()?;
         }
-        Ok(Observation { status, refunds, is_disputed: charge["disputed"] == true })
+        let payer = gateway::parsed(&session["customer_details"]["email"]);
+        Ok(Observation { status, refunds, is_disputed: charge["disputed"] == true, payer })
     }
 
     async fn expire(&self, record: &CheckoutRecord) -> Result<Option<Observation>, GatewayError> {

@@ -140,8 +140,8 @@ async fn buy(
     let buyer = who.ok().map(|principal| principal.id);
     let reference = repeatable(&headers, buyer)?.unwrap_or_else(|| pay.new_id().to_string());
     let sale = Sale { amount, ..catalogue.sale(pay, listed, provider, reference) };
-    let opened = pay.open_for(sale, Some(Purchase { product, quantity, buyer })).await;
-    let Opened { id, url, deadline } = opened?;
+    let draft = pay.draft(sale, Some(Purchase { product, quantity, buyer }))?;
+    let Opened { id, url, deadline } = pay.open_draft(draft).await?;
     Ok(TypedJson(NewCheckout { id, url, amount, deadline }))
 }
 

@@ -216,7 +216,7 @@ impl Pay {
             return_url,
             deadline: self.clock.after(TRIAL_LIFETIME),
         };
-        let trial = self.draft(&**gateway, sale, None);
+        let trial = self.draft(sale, None);
         let mut trial = trial.map_err(|why| GatewayError::Failed(why.to_string()))?;
         trial.open(&gateway.create(&trial, false).await?, self.clock.now());
         // If this fails, it expires by itself.

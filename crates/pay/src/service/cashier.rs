@@ -9,14 +9,17 @@ use gangway_core::alert::Severity;
 use gangway_core::db::WriteTx;
 use gangway_core::lease::Fence;
 use gangway_core::ledger::Event;
-use gangway_core::outbox::{Intent, Outbox, Undelivered};
+use gangway_core::mail::Address;
+use gangway_core::outbox::{Intent, Undelivered};
 use gangway_core::{Id, Timestamp, async_trait};
 use gangway_web::axum::http::HeaderMap;
 
 use super::availability::Connection;
+use crate::domain::letter;
+use crate::domain::order::OrderChange;
 use crate::domain::record::CheckoutRecord;
 use crate::gateway::{Cause, Gateway, Observation, PaymentStatus};
-use crate::{Checkout, Decline, Fact, Notice, Pay, Payment, Provider, WebhookError, store};
+use crate::{Checkout, Decline, Fact, Notice, Order, Pay, Payment, Provider, WebhookError, store};
 
 /// Connects an app's [`Pay`] to its [`Seller`]. It is the app's leased worker, and handles the
 /// webhooks about the app's checkouts. It is cheap to clone.
@@ -24,12 +27,29 @@ use crate::{Checkout, Decline, Fact, Notice, Pay, Payment, Provider, WebhookErro
 pub struct Cashier {
     pub(crate) pay: Pay,
     pub(crate) seller: Arc<dyn Seller>,
+    pub(crate) mails_buyers: bool,
+    /// Where the app's own page for a checkout is, if refunds are made only there.
+    pub(crate) own_page: Option<fn(&Checkout) -> String>,
 }
 
 impl Cashier {
     /// A cashier that reports the checkouts of `pay` to `seller`.
     pub fn new(pay: Pay, seller: impl Seller) -> Self {
-        Self { pay, seller: Arc::new(seller) }
+        Self { mails_buyers: pay.has_mail, pay, seller: Arc::new(seller), own_page: None }
+    }
+
+    /// Sends no receipt, and no notice of a refund. Use it if the app writes its own, or if its
+    /// buyers must stay anonymous: a payer's address is then neither stored nor passed on.
+    #[must_use]
+    pub fn without_receipts(self) -> Self {
+        Self { mails_buyers: false, ..self }
+    }
+
+    /// For an app that keeps its own books, which a refund must go through. The console's Payments
+    /// page then refunds nothing, and links to the path that `page` gives for each checkout.
+    #[must_use]
+    pub fn refunded_only_at(self, page: fn(&Checkout) -> String) -> Self {
+        Self { own_page: Some(page), ..self }
     }
 
     /// Asks the provider about one checkout now, and records what is new. A buyer's return calls
@@ -48,7 +68,7 @@ impl Cashier {
             };
             self.change(checkout, None, note_return).await?;
         }
-        self.review(checkout, false, None).await
+        self.review(checkout, false, None).await.map(drop)
     }
 
     /// Verifies a webhook and acts on it, as its route does. A webhook that is repeated, out of
@@ -81,23 +101,24 @@ impl Cashier {
             let mut tx = self.pay.db.read().await?;
             if let Some(id) = store::named(&mut tx, self.pay.app, provider, name).await? {
                 drop(tx);
-                return self.review(id, subject.is_dispute, None).await;
+                return self.review(id, subject.is_dispute, None).await.map(drop);
             }
         }
         Ok(())
     }
 
+    /// Returns the payer's address, if the provider gave one.
     pub(crate) async fn review(
         &self,
         id: Id,
         is_disputed: bool,
         fence: Option<&Fence>,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Option<Address>> {
         let record = self.find(id).await?;
         let asked_at = self.pay.clock.now();
         let mut observation = self.ask(record, asked_at, fence).await?;
         observation.is_disputed |= is_disputed;
-        self.record(id, &observation, asked_at, fence).await
+        self.record(id, &observation, asked_at, fence).await.map(|()| observation.payer)
     }
 
     async fn find(&self, id: Id) -> anyhow::Result<CheckoutRecord> {
@@ -147,18 +168,44 @@ impl Cashier {
         let mut tx = self.pay.db.write_as(fence).await?;
         let mut record = store::get(&mut tx, id).await?;
         let facts = record.apply(observation, asked_at, &|| self.pay.new_id());
+        let order_change = record.advance_order();
         record.schedule(self.pay.clock.now());
         store::update(&mut tx, &record).await?;
         let notice = |fact: Fact| Notice { checkout: record.checkout.clone(), fact };
         let notices: Vec<_> = facts.into_iter().map(notice).collect();
         for notice in &notices {
             write_fact(&self.pay, &mut tx, notice).await?;
+            self.mail_buyer(&mut tx, &record, &notice.fact, observation.payer.as_ref()).await?;
             self.seller.record(&mut tx, notice).await.context("the app did not record the fact")?;
         }
+        match order_change {
+            Some(OrderChange::Fulfil(order)) => self.seller.fulfil(&mut tx, &order).await,
+            Some(OrderChange::Revoke(order)) => self.seller.revoke(&mut tx, &order).await,
+            None => Ok(()),
+        }
+        .context("the app did not record the order")?;
         tx.commit().await?;
         for notice in &notices {
             announce(&self.pay, notice);
             self.seller.committed(notice);
+        }
+        Ok(())
+    }
+
+    /// Enqueues the receipt or the notice that `fact` calls for. Each fact commits once, and so does
+    /// its mail.
+    async fn mail_buyer(
+        &self,
+        tx: &mut WriteTx,
+        record: &CheckoutRecord,
+        fact: &Fact,
+        payer: Option<&Address>,
+    ) -> anyhow::Result<()> {
+        let letter = self.mails_buyers.then(|| letter::about(fact, record, payer)).flatten();
+        if let Some((kind, email)) = letter {
+            let id = record.checkout.id;
+            self.pay.outbox.enqueue(tx, Intent::email(&email)?.kind(kind).about(id)).await?;
+            self.pay.ledger.append(tx, Event::new("pay.mailed", id).with("mail", kind)).await?;
         }
         Ok(())
     }
@@ -282,7 +329,7 @@ async fn write_fact(pay: &Pay, tx: &mut WriteTx, notice: &Notice) -> anyhow::Res
     pay.ledger.append(tx, event).await?;
     if let Fact::Paid(_) = notice.fact {
         let intent = Intent::new(CHANNEL, &(pay.app, notice))?.about(notice.checkout.id);
-        Outbox::new(pay.clock.clone(), pay.random.clone()).enqueue(tx, intent).await?;
+        pay.outbox.enqueue(tx, intent).await?;
     }
     Ok(())
 }
@@ -314,16 +361,46 @@ fn announce(pay: &Pay, Notice { checkout, fact }: &Notice) {
     pay.alerts.raise_as(severity, code, id, message);
 }
 
-/// An app's fulfilment hook.
+/// An app's hooks. Each does nothing unless the app writes it. An app that calls [`Pay::sell`] needs
+/// at most [`fulfil`](Self::fulfil) and [`revoke`](Self::revoke). One that opens its own checkouts
+/// needs [`record`](Self::record).
+///
+/// Implement it for a type that holds the app's [`Context`](gangway_web::Context), and a hook can
+/// enqueue and cancel messages in its transaction.
 #[async_trait]
 pub trait Seller: Send + Sync + 'static {
+    /// Delivers what was ordered, in the transaction that records its payment. Exactly one call for
+    /// each order commits. A payment with a [flaw](Payment::flaw) fulfils nothing. Make no network
+    /// call here.
+    ///
+    /// # Errors
+    ///
+    /// After an error nothing commits, not even the payment, and it is called again later. So do
+    /// not fail because the product is gone.
+    async fn fulfil(&self, _tx: &mut WriteTx, _order: &Order) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    /// Takes back what [`fulfil`](Self::fulfil) gave, once the payment is disputed or all of it has
+    /// been refunded, at once or in parts. The order's stock is free again. This is final, even if
+    /// the dispute is won or a bank returns the refund.
+    ///
+    /// # Errors
+    ///
+    /// As [`fulfil`](Self::fulfil).
+    async fn revoke(&self, _tx: &mut WriteTx, _order: &Order) -> anyhow::Result<()> {
+        Ok(())
+    }
+
     /// Records a fact in the app's own tables. `tx` also holds the fact's record and its ledger
     /// entry, so exactly one call for each fact commits. Make no network call here.
     ///
     /// # Errors
     ///
     /// After an error nothing commits, and the same fact is delivered again later.
-    async fn record(&self, tx: &mut WriteTx, notice: &Notice) -> anyhow::Result<()>;
+    async fn record(&self, _tx: &mut WriteTx, _notice: &Notice) -> anyhow::Result<()> {
+        Ok(())
+    }
 
     /// Runs after that commit, unless the process dies first. Use it to wake a worker.
     fn committed(&self, _notice: &Notice) {}
@@ -340,7 +417,7 @@ pub trait Seller: Send + Sync + 'static {
     }
 
     /// Runs at least once after each [`Fact::Paid`], from the outbox. Use it for effects outside
-    /// the database, such as a receipt.
+    /// the database, such as a call to a warehouse.
     ///
     /// # Errors
     ///

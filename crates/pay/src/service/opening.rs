@@ -5,19 +5,19 @@
 
 use std::time::Duration;
 
-use gangway_core::db::DbError;
+use gangway_core::db::{DbError, WriteTx};
 use gangway_core::ledger::Event;
 use gangway_core::{Id, Timestamp, urls};
 use url::Url;
 
 use crate::domain::record::CheckoutRecord;
-use crate::gateway::{Draft, Gateway, GatewayError, web_url};
+use crate::gateway::{Draft, GatewayError, web_url};
 use crate::{Checkout, CheckoutState, Money, Pay, Provider, Purchase, Sale, store};
 
 /// PayPal keeps neither an order nor its idempotency key for longer.
 const LONGEST: Duration = Duration::from_hours(6);
 const MAX_REFERENCE_BYTES: usize = 128;
-const MAX_DESCRIPTION_CHARS: usize = 127;
+pub(crate) const MAX_DESCRIPTION_CHARS: usize = 127;
 
 /// A checkout that can be paid.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,6 +65,9 @@ impl Pay {
     /// Opens a checkout for `sale`. A reference has one checkout with each provider, so repeating
     /// the call returns the same checkout. This calls the provider, so hold no transaction.
     ///
+    /// The receipt goes to the address that the buyer gives Stripe or PayPal. If the buyer is one of
+    /// the site's users, call [`open_for`](Self::open_for) instead.
+    ///
     /// # Errors
     ///
     /// - [`OpenError::Off`], [`OpenError::Invalid`], [`OpenError::Unchargeable`],
@@ -74,18 +77,33 @@ impl Pay {
     ///   deadline.
     /// - [`OpenError::Db`]: the checkout may be stored, and it is safe to repeat the call.
     pub async fn open(&self, sale: Sale) -> Result<Opened, OpenError> {
-        self.open_for(sale, None).await
+        self.open_draft(self.draft(sale, None)?).await
     }
 
-    pub(crate) async fn open_for(
+    /// As [`open`](Self::open), for one of the site's users. The receipt goes to the address of
+    /// their account, and the console names them.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open).
+    pub async fn open_for(&self, buyer: Id, sale: Sale) -> Result<Opened, OpenError> {
+        self.open_draft(CheckoutRecord { buyer: Some(buyer), ..self.draft(sale, None)? }).await
+    }
+
+    pub(crate) async fn open_draft(&self, draft: CheckoutRecord) -> Result<Opened, OpenError> {
+        let (record, is_retry) = self.reserve(draft).await?;
+        self.open_stored(record, is_retry).await
+    }
+
+    /// Has the provider open a stored checkout, unless it has done so already.
+    pub(crate) async fn open_stored(
         &self,
-        sale: Sale,
-        purchase: Option<Purchase>,
+        mut record: CheckoutRecord,
+        is_retry: bool,
     ) -> Result<Opened, OpenError> {
-        let provider = sale.provider;
+        let provider = record.checkout.provider;
         let connection = self.connections.get(&provider).ok_or(OpenError::Off(provider))?;
         let gateway = &*connection.gateway;
-        let (mut record, is_retry) = self.reserve(self.draft(gateway, sale, purchase)?).await?;
         if record.checkout.state == CheckoutState::Opening && !record.is_over(self.clock.now()) {
             if let Some(why) = connection.closure() {
                 return Err(OpenError::Unavailable(format!("{} {why}", provider.name())));
@@ -120,10 +138,10 @@ impl Pay {
 
     pub(crate) fn draft(
         &self,
-        gateway: &dyn Gateway,
         sale: Sale,
         purchase: Option<Purchase>,
     ) -> Result<CheckoutRecord, OpenError> {
+        let gateway = self.gateway(sale.provider).ok_or(OpenError::Off(sale.provider))?;
         let (return_url, cancel_url) = check(&sale)?;
         let Sale { reference, provider, amount, description, deadline, .. } = sale;
         let checkout = Checkout {
@@ -146,31 +164,43 @@ impl Pay {
             return_url: &format!("{origin}/v1/pay/checkouts/{}/return", checkout.id),
             cancel_url: cancel_url.as_str(),
         });
-        Ok(CheckoutRecord::new(checkout, return_url.into(), request))
+        Ok(CheckoutRecord::new(checkout, description, return_url.into(), request))
     }
 
     /// Stores `new`, unless its reference already has a checkout with this provider. Returns the
     /// stored checkout, and whether it existed before.
     async fn reserve(&self, new: CheckoutRecord) -> Result<(CheckoutRecord, bool), OpenError> {
-        let Checkout { id, reference, provider, amount, purchase, .. } = &new.checkout;
+        let Checkout { reference, provider, amount, purchase, .. } = &new.checkout;
         let mut tx = self.db.write().await?;
         let earlier = store::by_reference(&mut tx, self.app, reference).await?;
         if let Some(old) = earlier.into_iter().find(|it| it.checkout.provider == *provider) {
-            let is_same = old.checkout.amount == *amount && old.checkout.purchase == *purchase;
+            let is_same = old.checkout.amount == *amount
+                && old.checkout.purchase == *purchase
+                && old.buyer.zip(new.buyer).is_none_or(|(old, new)| old == new);
             return is_same.then_some((old, true)).ok_or(OpenError::Conflict);
         }
         if new.is_over(self.clock.now()) {
             return Err(OpenError::Over);
         }
-        store::insert(&mut tx, self.app, &new).await?;
+        self.insert(&mut tx, &new).await?;
+        tx.commit().await?;
+        Ok((new, false))
+    }
+
+    /// Stores `new` with its ledger entry.
+    pub(crate) async fn insert(
+        &self,
+        tx: &mut WriteTx,
+        new: &CheckoutRecord,
+    ) -> Result<(), DbError> {
+        let Checkout { id, reference, provider, amount, .. } = &new.checkout;
+        store::insert(tx, self.app, new).await?;
         let event = Event::new("pay.opened", id)
             .with("app", self.app)
             .with("reference", reference.as_str())
             .with("provider", provider.as_str())
             .with("amount", amount.to_string());
-        self.ledger.append(&mut tx, event).await?;
-        tx.commit().await?;
-        Ok((new, false))
+        self.ledger.append(tx, event).await.map(drop)
     }
 
     fn explain(&self, provider: Provider, fault: GatewayError) -> OpenError {
@@ -183,10 +213,18 @@ impl Pay {
     }
 }
 
+fn is_line(text: &str) -> bool {
+    !text.trim().is_empty() && !text.contains(char::is_control)
+}
+
+/// Whether `text` can name a sale or a product.
+pub(crate) fn is_reference(text: &str) -> bool {
+    is_line(text) && text.len() <= MAX_REFERENCE_BYTES
+}
+
 /// Validates `sale`, and returns its return URL and its cancel URL.
 pub(crate) fn check(sale: &Sale) -> Result<(Url, Url), OpenError> {
-    let is_line = |text: &str| !text.trim().is_empty() && !text.contains(char::is_control);
-    if !is_line(&sale.reference) || sale.reference.len() > MAX_REFERENCE_BYTES {
+    if !is_reference(&sale.reference) {
         return Err(OpenError::Invalid("the reference must be one line of 1 to 128 bytes"));
     }
     if !is_line(&sale.description) || sale.description.chars().count() > MAX_DESCRIPTION_CHARS {

@@ -10,6 +10,7 @@ use gangway_core::config::Environment;
 use gangway_core::db::{Database, DbError, ReadTx, WriteTx};
 use gangway_core::ledger::{Event, Ledger};
 use gangway_core::outbound::Outbound;
+use gangway_core::outbox::Outbox;
 use gangway_core::worker::Wake;
 use gangway_core::{Clock, Id, Random};
 use gangway_web::{Check, Component, ComponentState, Context};
@@ -53,7 +54,10 @@ pub struct Pay {
     pub(crate) random: Random,
     pub(crate) alerts: Alerts,
     pub(crate) ledger: Ledger,
+    pub(crate) outbox: Outbox,
     pub(crate) wake: Wake,
+    pub(crate) origin: Option<Arc<str>>,
+    pub(crate) has_mail: bool,
     pub(crate) split: Option<Split>,
     pub(crate) floors: Floors,
     /// The providers that are on.
@@ -67,8 +71,11 @@ impl Pay {
         Self {
             split: settings.split.take(),
             floors: settings.floors.clone(),
+            origin: settings.origin.take().map(Arc::from),
+            has_mail: settings.has_mail,
             connections: Arc::new(connect(settings, &outbound, &clock)),
             ledger: Ledger::new(clock.clone(), random.clone()),
+            outbox: Outbox::new(clock.clone(), random.clone()),
             wake: Wake::new(),
             app,
             db,
@@ -185,6 +192,17 @@ impl Pay {
         payment: Id,
         amount: Option<Money>,
     ) -> Result<Refund, RefundError> {
+        self.refund_by(None, tx, payment, amount).await
+    }
+
+    /// As [`refund`](Self::refund). The ledger entry names `operator`.
+    pub(crate) async fn refund_by(
+        &self,
+        operator: Option<Id>,
+        tx: &mut WriteTx,
+        payment: Id,
+        amount: Option<Money>,
+    ) -> Result<Refund, RefundError> {
         let record = store::by_payment(tx, self.app, payment).await?;
         let mut record = record.ok_or(RefundError::Unknown)?;
         let provider = record.checkout.provider;
@@ -194,6 +212,7 @@ impl Pay {
             .with("payment", payment)
             .with("refund", refund.id)
             .with("amount", refund.amount.to_string());
+        let event = operator.into_iter().fold(event, |event, user| event.with("actor", user));
         self.hand_to_worker(tx, record, event).await?;
         Ok(refund)
     }

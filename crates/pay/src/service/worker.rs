@@ -56,10 +56,14 @@ impl Cashier {
     async fn review_and_refund(&self, id: Id, fence: &Fence) -> anyhow::Result<()> {
         let Pay { clock, db, .. } = &self.pay;
         let asked_at = clock.now();
-        self.review(id, false, Some(fence)).await?;
+        let payer = self.review(id, false, Some(fence)).await?;
         let record = store::get(&mut db.read().await?, id).await?;
         let record_refund = async |seen| {
-            let observation = Observation { refunds: vec![seen], ..PaymentStatus::Open.into() };
+            let observation = Observation {
+                refunds: vec![seen],
+                payer: payer.clone(),
+                ..PaymentStatus::Open.into()
+            };
             self.record(id, &observation, asked_at, Some(fence)).await
         };
         for lost in record.lost_refunds(asked_at) {

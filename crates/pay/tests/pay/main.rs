@@ -3,6 +3,7 @@
 mod amounts;
 mod btcpay;
 mod closing;
+mod console;
 mod deadlines;
 mod declines;
 mod opening;
@@ -11,7 +12,9 @@ mod recorded;
 mod refunds;
 mod rig;
 mod routes;
+mod selling;
 mod settings;
 mod shop;
 mod stripe_sdk;
+mod studio;
 mod webhooks;

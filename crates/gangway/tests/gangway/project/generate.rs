@@ -151,7 +151,8 @@ async fn doctor_finds_each_generated_file_that_is_missing_or_has_drifted() {
     for file in ["templates/home.html", "templates/layout.html", "assets/logo.svg"] {
         fs::remove_file(project.path(file)).unwrap();
     }
-    fs::write(project.path("migrations/001_theirs.sql"), "").unwrap();
+    fs::create_dir_all(project.path("migrations")).unwrap();
+    fs::write(project.path("migrations/002_theirs.sql"), "").unwrap();
     project.edit("src/routes/mod.rs", "ALL", "EVERY");
     let findings = project.gangway("doctor").await.unwrap_err();
     let findings = findings.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -162,7 +163,7 @@ async fn doctor_finds_each_generated_file_that_is_missing_or_has_drifted() {
         "Its templates/home.html is missing.",
         "Its templates/layout.html is missing.",
         "Its assets/logo.svg is missing.",
-        "migrations/001_theirs.sql is migration 2",
+        "migrations/002_theirs.sql is migration 1",
         "src/routes/mod.rs was edited by hand",
     ] {
         assert!(findings.contains(finding), "{finding}\n{findings}");
