@@ -2,10 +2,11 @@
 
 mod app;
 mod assets;
-mod console;
+mod layout;
 mod migrations;
 mod orders;
 mod pages;
+mod resources;
 mod routes;
 mod settings;
 mod workers;

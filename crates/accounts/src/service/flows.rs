@@ -3,7 +3,11 @@
 //! Each flow reads, decides and commits once, and starts over if it loses a race. A password is
 //! hashed before that, and so only once.
 
+pub(crate) mod email;
+pub(crate) mod identities;
 pub(crate) mod links;
+#[cfg(feature = "oidc")]
+pub(crate) mod oidc;
 pub(crate) mod passkeys;
 pub(crate) mod password;
 pub(crate) mod profile;

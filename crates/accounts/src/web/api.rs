@@ -17,6 +17,7 @@ use crate::context::refusal;
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::model::user::User;
+use crate::service::flows::email::{self, ChangeEmail};
 use crate::service::flows::links::{self, Mailbox, Register, Reset, Token, TokenAndPassword};
 use crate::service::flows::passkeys::{self, Answer, Challenge};
 use crate::service::flows::password::{self, ChangePassword, StepUp};
@@ -24,7 +25,7 @@ use crate::service::flows::profile::{self, Closing, Code, ProfileChange};
 use crate::service::flows::second_factor::{self, RecoveryCodes, TokenAndCode};
 use crate::service::flows::sign_in::{self, Entrance, SignIn};
 use crate::service::session::{self, Caller};
-use crate::theme::{PasskeyView, SessionView, TotpOffer};
+use crate::theme::{IdentityView, PasskeyView, SessionView, TotpOffer};
 
 /// The limit on anonymous requests that hash a password or send a message.
 pub(crate) const SIGN_IN_RATE: RateLimit =
@@ -88,6 +89,7 @@ fn auth_routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
         flow!("password-reset", "Mail a reset link", links::mail_reset_link, RequestContext, Mailbox => Done),
         flow!("password-reset/confirm", "Reset a password", links::reset_password, RequestContext, Reset => Entrance),
         flow!("password-reset/passkeys", "List the passkeys that a reset can keep", links::passkeys_to_keep, RequestContext, Token => Vec<PasskeyView>),
+        flow!("password-reset/identities", "List the linked accounts that a reset can keep", links::identities_to_keep, RequestContext, Token => Vec<IdentityView>),
         flow!("sign-in/passkey/options", "Get a challenge", passkeys::begin_sign_in, RequestContext => Challenge),
         flow!("sign-in/passkey", "Sign in with a passkey", passkeys::sign_in, RequestContext, Answer => Entrance),
     ];
@@ -96,6 +98,8 @@ fn auth_routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
         flow!("sign-out", "Sign out, here or everywhere", sign_out, Caller, SignOut => Done),
         flow!("step-up", "Prove again that it is you", password::step_up, Caller, StepUp => Done),
         flow!("password", "Change your password", password::change, Caller, ChangePassword => User),
+        flow!("email", "Mail a link to your new address", email::ask, Caller, ChangeEmail => Done),
+        flow!("email/confirm", "Change your address with that link", email::confirm, Caller, Token => User),
         flow!("phone/code", "Send a code to your number", profile::send_phone_code, Caller => Done),
         flow!("phone/verify", "Verify your number", profile::verify_phone, Caller, Code => User),
         flow!("totp", "Get a secret for an authenticator app", second_factor::offer, Caller => TotpOffer),

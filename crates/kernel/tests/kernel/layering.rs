@@ -42,6 +42,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["host"],
             &["app"],
             &["console"],
+            &["form"],
             &["page"],
             &["route"],
             &["request"],
@@ -114,7 +115,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         "kernel",
         &[
             &["cli"],
-            &["project"],
+            &["project", "resource"],
             &["service"],
             &["built_in"],
             &["storage"],

@@ -1,6 +1,7 @@
 //! The kernel, in this process and as a process of its own.
 
 mod alarms;
+mod backup;
 mod behaviours;
 mod console;
 #[cfg(unix)]
@@ -20,8 +21,12 @@ mod outbox;
 mod process;
 #[cfg(unix)]
 mod providers;
+mod resource;
 #[cfg(unix)]
 mod settings;
 mod start;
 mod test_site;
 mod wiring;
+
+// A generated resource looks for `crate::app::Site` and `crate::kernel`.
+use self::resource::{self as app, kernel};
