@@ -82,6 +82,9 @@ pub(crate) fn read(typed: &str, currency: Currency) -> Result<Money, String> {
     let number = names.iter().find_map(after_name).unwrap_or(&text);
     let before_name = |name: &String| number.trim_end_matches('.').strip_suffix(name);
     let number = names.iter().find_map(before_name).unwrap_or(number);
+    // In much of Europe, `12,-` is a price with no cents.
+    let without_dash = number.trim_end().strip_suffix(['-', '–']);
+    let number = without_dash.filter(|it| it.ends_with([',', '.'])).unwrap_or(number);
 
     let plain = decimal(&format!("{minus}{number}"), currency.exponent());
     let plain = plain.map_err(|problem| problem.unwrap_or_else(shape))?;

@@ -61,6 +61,8 @@ fn each_mistake_is_refused_by_its_field() {
         (json!({"name": "P".repeat(201)}), "name: must be at most 200"),
         (json!({"tagLine": "x"}), "tagLine: unknown field"),
         (json!({"domain": "https://pier.example"}), "domain: must be a host name"),
+        (json!({"time_zone": "Berlin"}), "time_zone: `Berlin` is not a time zone"),
+        (json!({"currency": "€"}), "currency: must be a code"),
         (json!({"color": "red;}"}), "color: must look like"),
         (json!({"logo": "//cdn.example/logo.png"}), "logo: must be a path on this site"),
         (json!({"socials": [{"name": "x", "url": "javascript:1"}]}), "socials[0].url: must start"),

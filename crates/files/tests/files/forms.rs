@@ -264,6 +264,8 @@ async fn values_are_read_as_people_type_them_or_refused_with_the_reason() {
         ("hours", &["NaN", "inf", "1e999"], "Enter a number, such as 12.5."),
         ("starts_at", &["2027-03-01T18:00:00", "2027-3-1 6 pm"], "2027-03-01T17:00:00Z"),
         ("starts_at", &["2027-07-01T18:00"], "2027-07-01T16:00:00Z"),
+        // The second is how the form shows the first, so it changes nothing.
+        ("starts_at", &["2027-05-01T18:00:30", "2027-05-01T18:00"], "2027-05-01T16:00:30Z"),
         ("starts_at", &["2027-10-31T02:30"], "2027-10-31T00:30:00Z"),
         (
             "starts_at",

@@ -17,4 +17,5 @@ mod settings;
 mod shop;
 mod stripe_sdk;
 mod studio;
+mod typed;
 mod webhooks;
