@@ -13,7 +13,11 @@ use tokio::net::TcpListener;
 
 const WORKER_TOKEN: &str = "a token of more than thirty-two characters";
 
-struct Shop(Arc<OnceLock<Files>>);
+pub(crate) struct Shop {
+    pub files: Arc<OnceLock<Files>>,
+    /// Adds the pages.
+    pub mount: fn(Parts, &Files, &Context) -> Parts,
+}
 
 #[async_trait]
 impl App for Shop {
@@ -33,8 +37,8 @@ impl App for Shop {
     }
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
-        let files = self.0.get_or_init(|| Files::new(settings, &context));
-        Ok(crate::forms::mount(files.mount(Parts::new()), files, &context))
+        let files = self.files.get_or_init(|| Files::new(settings, &context));
+        Ok((self.mount)(files.mount(Parts::new()), files, &context))
     }
 }
 
@@ -55,7 +59,8 @@ impl Site {
             (Arc::default(), ManualClock::new(Timestamp::constant(1_800_000_000, 0)));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let launch = Launch::new(env).clock(clock.clock()).listener(listener);
-        let running = Kernel::new().app(Shop(Arc::clone(&files))).start(launch).await.unwrap();
+        let shop = Shop { files: Arc::clone(&files), mount: crate::forms::mount };
+        let running = Kernel::new().app(shop).start(launch).await.unwrap();
         Self { files: files.get().unwrap().clone(), clock, running }
     }
 

@@ -13,8 +13,8 @@ use super::cors;
 use super::origins::Origin;
 use super::pipeline::{ServerState, single};
 use crate::request::auth::{STEP_UP_REQUIRED, detour};
-use crate::request::csrf::{FETCH_SITE, Tokens, hides_origin};
-use crate::request::extract::from_pipeline;
+use crate::request::csrf::{FETCH_SITE, HEADER, Tokens, hides_origin};
+use crate::request::extract::{MULTIPART, from_pipeline, has_media_type};
 use crate::{ClientAddress, Cookies, Credentials, Declaration, Error, Gate, Host, Kind, Principal};
 
 /// Each form of a page repeats its address, so a longer query is left out.
@@ -79,7 +79,13 @@ impl GateCheck<'_> {
                     "Refused a write with a missing or invalid CSRF token"
                 );
             }
+            let is_plain_form =
+                has_media_type(&head.headers, MULTIPART) && !head.headers.contains_key(HEADER);
             let message = match self.route.kind {
+                _ if self.route.is_upload && is_plain_form => {
+                    "This route takes its token only in the header X-CSRF-Token. For a plain form, \
+                     declare it with Route::files in place of Route::upload."
+                }
                 Kind::Page => "The page was out of date, or cookies are off. Nothing was done.",
                 _ => "Reload the page and try again.",
             };

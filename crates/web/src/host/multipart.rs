@@ -14,7 +14,7 @@ use url::form_urlencoded::Serializer;
 
 use crate::form::{SentFile, SentFiles, Unread};
 use crate::request::csrf;
-use crate::request::extract::{FORM, has_media_type, too_large};
+use crate::request::extract::{FORM, MULTIPART, has_media_type, too_large};
 use crate::{Declaration, Error, Upload};
 
 /// Stands for the files in the ordinary form, so that other files make another submission.
@@ -31,7 +31,7 @@ pub(super) fn is_multipart(route: &Declaration, head: &Parts) -> bool {
     let is_plain_form = || route.gate.has_tokens() && !head.headers.contains_key(csrf::HEADER);
     head.method == Method::POST
         && !route.is_upload
-        && has_media_type(&head.headers, "multipart/form-data")
+        && has_media_type(&head.headers, MULTIPART)
         && (route.file_limit.is_some() || is_plain_form())
 }
 

@@ -21,6 +21,7 @@ use serde::de::{
 use crate::{Cookies, Error, HostTenant, Transaction};
 
 pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
+pub(crate) const MULTIPART: &str = "multipart/form-data";
 
 /// A JSON request body or response. A body is read strictly: it must be one object, sent as
 /// `application/json`, with no unknown field and no repeated key. A response has no schema; for
