@@ -180,10 +180,17 @@ pub(crate) async fn erase(caller: &Caller, id: Id) -> Result<(), Error> {
 /// Deletes what any app still has to send to `user`, or about them. This comes before the erasure
 /// commits, since their address is not known afterwards.
 async fn cancel_messages(caller: &Caller, user: &User) -> Result<(), Error> {
-    let (id, address) = (user.id.to_string(), user.email.address().folded());
-    let phone = user.phone.as_ref().filter(|_| user.phone_verified).map(ToString::to_string);
-    let mut selections = vec![Selection::About(&id), Selection::To(&id), Selection::To(&address)];
-    selections.extend(phone.as_deref().map(Selection::To));
+    let mut recipients = vec![user.id.to_string()];
+    let phone = user.phone.as_ref().filter(|_| user.phone_verified);
+    let handles = [(Handle::Email(&user.email), user.email.address().folded())];
+    let phone = phone.map(|phone| (Handle::Phone(phone), phone.to_string()));
+    for (handle, recipient) in handles.into_iter().chain(phone) {
+        // The address of a closed account may be someone else's by now.
+        let holder = Account::find(&caller.records, handle).await?;
+        recipients.extend(holder.is_none_or(|it| it.user.id == user.id).then_some(recipient));
+    }
+    let mut selections = vec![Selection::About(&recipients[0])];
+    selections.extend(recipients.iter().map(|recipient| Selection::To(recipient)));
     for db in &caller.state.databases {
         let mut tenants = db.queues().await?;
         tenants.retain(|tenant| tenant.of_users() == caller.principal.tenant);

@@ -8,8 +8,10 @@ use gangway_accounts::Accounts;
 use gangway_core::config::{Config, Env};
 use gangway_core::db::{Database, Migrations, WriteTx};
 use gangway_core::ledger::Eraser;
+use gangway_core::mail::Email;
+use gangway_core::outbox::Intent;
 use gangway_core::testing::TestDatabase;
-use gangway_core::{Id, async_trait, sql, test_on_both_databases};
+use gangway_core::{Id, Timestamp, async_trait, sql, test_on_both_databases};
 use gangway_kernel::Kernel;
 use gangway_web::console::{self, Icon, Section};
 use gangway_web::permission::VIEW_CONSOLE;
@@ -114,6 +116,56 @@ async fn an_app_that_knows_no_tenants_answers_only_on_the_default_ones_hosts() {
         }
         assert_eq!(theirs.get("/live").await.status, 200);
     }
+}
+
+fn mail_to(address: &str) -> Email {
+    Email::new(address.parse().unwrap(), "Soon")
+}
+
+/// Schedules each mail in its tenant, erases `user`, and returns whose mail is left.
+async fn left_after_erasing(site: &Site, user: &str, mails: Vec<(&str, Email)>) -> Vec<String> {
+    let (_, mut root) = site.member("default", "root@example.com", Role::SuperAdmin).await;
+    let Context { db, outbox, .. } = site.running.context();
+    for (tenant, email) in mails {
+        let intent = Intent::email(&email.paragraph("Soon.")).unwrap().at(Timestamp::MAX);
+        let mut tx = db.for_tenant(tenant.parse().unwrap()).write().await.unwrap();
+        outbox.enqueue(&mut tx, intent).await.unwrap();
+        tx.commit().await.unwrap();
+    }
+    root.call("DELETE", &format!("/v1/admin/users/{user}"), json!({})).await.ok();
+    let left = sql!(
+        "SELECT tenant || ' ' || recipient FROM core_outbox WHERE is_scheduled = 1 ORDER BY 1"
+    );
+    db.read().await.unwrap().all(left).await.unwrap()
+}
+
+#[tokio::test]
+async fn an_erasure_cancels_the_apps_mail_for_that_user_alone() {
+    let own = TestDatabase::sqlite();
+    let env = |env: Env| env.with("ACCOUNTS_STORE_URL", own.url());
+    let site = start(Notes::<false>::default(), TestDatabase::sqlite(), env).await;
+    let (bo, _) = site.member("default", "bo@example.com", Role::Customer).await;
+    let (cy, _) = site.member("default", "cy@example.com", Role::Customer).await;
+    let mails = vec![
+        ("default", Email::to_user(bo.id, "Soon")),
+        ("default", mail_to("BO@example.com")),
+        ("app.shop", mail_to("bo@example.com")),
+        ("acme", mail_to("bo@example.com")),
+        ("default", Email::to_user(cy.id, "Soon")),
+    ];
+    let left = left_after_erasing(&site, &bo.id.to_string(), mails).await;
+    assert_eq!(left, ["acme bo@example.com", &format!("default {}", cy.id)]);
+}
+
+#[tokio::test]
+async fn erasing_a_closed_account_spares_the_mail_of_whoever_has_its_address_now() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let mut bo = site.customer("bo@example.com").await;
+    let closed = text(&bo.get("/v1/users/me").await.ok()["id"]);
+    site.close_account(&mut bo).await;
+    site.member("default", "bo@example.com", Role::Customer).await;
+    let left = left_after_erasing(&site, &closed, vec![("default", mail_to("bo@example.com"))]);
+    assert_eq!(left.await, ["default bo@example.com"]);
 }
 
 #[tokio::test]
