@@ -77,7 +77,8 @@ impl Settings {
             split: read_split(config),
             floors: STRIPE_MINIMUM_CHARGE.read(config).unwrap_or_default(),
             origin: config.public_origin().as_ref().map(urls::origin),
-            has_mail: MailSettings::is_email_set(config),
+            // The kernel declares these keys, so they are read from a copy.
+            has_mail: MailSettings::is_email_set(&mut Config::new(config.env().clone())),
         }
     }
 
