@@ -1,5 +1,7 @@
 //! Mail, alerts and `/worker/*` in a running service.
 
+use std::time::Duration;
+
 use gangway_kernel::core::config::{Env, Secret};
 use gangway_kernel::core::ledger::{Event, Verifier};
 use gangway_kernel::core::mail::Email;
@@ -7,6 +9,7 @@ use gangway_kernel::core::outbox::{Depth, Intent};
 use gangway_kernel::core::store::OutboxStore;
 use gangway_kernel::core::test_on_both_databases;
 use gangway_kernel::core::testing::{SmtpServer, TestDatabase};
+use gangway_kernel::project::eventually;
 use gangway_kernel::web::{Context, Parts};
 use gangway_kernel::{Kernel, Launch, Running};
 use serde_json::Value;
@@ -44,7 +47,7 @@ async fn sell_to(running: &Running, names: &[&str]) {
 pub(crate) async fn call(running: &Running, worker: &str, token: &str) -> (u16, Value) {
     let url = format!("http://{}/worker/{worker}", running.address());
     let request = running.context().outbound.post(&url, "application/json", "");
-    let request = request.timeout(std::time::Duration::from_secs(60));
+    let request = request.timeout(Duration::from_secs(60));
     let reply = request.bearer(&Secret::new(token)).send().await.unwrap();
     (reply.status, serde_json::from_slice(&reply.body).unwrap_or_default())
 }
@@ -105,6 +108,39 @@ test_on_both_databases! {
         assert_eq!(db.depth().await.unwrap(), Depth { waiting: 2, failed: 0 });
         running.shutdown().await;
     }
+}
+
+#[tokio::test]
+async fn scheduled_messages_are_counted_apart_and_are_listed_and_cancelled_by_command() {
+    let (store, smtp) = (TestDatabase::sqlite(), SmtpServer::start().await);
+    let running = start(&store, &smtp, &[("METRICS_TOKEN", TOKEN)]).await;
+    let Context { db, outbox, clock, outbound, .. } = running.context();
+    let (mut tx, time) = (db.write().await.unwrap(), clock.after(Duration::from_hours(31 * 24)));
+    let mut ids = Vec::new();
+    for key in ["seat 1", "seat 2", "seat 2"] {
+        let intent = Intent::new("pigeon", &1).unwrap().at(time).key(key);
+        ids.push(outbox.enqueue(&mut tx, intent).await.unwrap().to_string());
+    }
+    tx.commit().await.unwrap();
+
+    stdout(on(&store, "outbox").args(["retry", "--all"])).await;
+    let list = stdout(on(&store, "outbox").arg("list")).await;
+    assert_eq!(list.matches(&format!("scheduled for {time:.0}")).count(), 3, "{list}");
+    let metrics = eventually(async || {
+        let request = outbound.get(&format!("http://{}/metrics", running.address()));
+        let reply = request.bearer(&Secret::new(TOKEN)).send().await.ok()?;
+        String::from_utf8(reply.body).ok().filter(|it| it.contains(r#"{state="scheduled"} 3"#))
+    });
+    assert!(metrics.await.contains(r#"outbox_depth{state="waiting"} 0"#));
+
+    let by_key = stdout(on(&store, "outbox").args(["cancel", "--key", "seat 2"])).await;
+    assert_eq!(by_key, "2 messages are cancelled.\n");
+    assert!(
+        fatal(on(&store, "outbox").args(["cancel", &ids[1]])).await.contains("no such message")
+    );
+    stdout(on(&store, "outbox").args(["cancel", &ids[0]])).await;
+    assert_eq!(stdout(on(&store, "outbox").arg("list")).await, "Nothing is waiting.\n");
+    running.shutdown().await;
 }
 
 #[tokio::test]

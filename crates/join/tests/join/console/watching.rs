@@ -1,7 +1,7 @@
 //! The overview, the search and the lists hide no one's money.
 
-use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
+use gangway_core::{sql, test_on_both_databases};
 use gangway_devnet::Fork;
 use gangway_graphene::Asset;
 use gangway_graphene::operations::{Transfer, TransferToSavings};
@@ -176,4 +176,30 @@ test_on_both_databases! {
         resumed.assert_shows(&["The sales have resumed", "Pause the sales"]);
         resumed.assert_hides(&["The sales are paused"]);
     }
+}
+
+#[tokio::test]
+async fn a_card_payer_is_not_mailed_and_is_refunded_only_through_the_books() {
+    let mail = [("SMTP_URL", "smtp://127.0.0.1:1"), ("MAIL_FROM", "join@example.org")];
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &mail).await;
+    let (carol, instructions) = world.order_by("carol", Rail::CARD).await;
+    world.follow(&instructions).await;
+    world.wait(1).await;
+    world.run_until_idle().await;
+    let (_, running, _node) = serve(&world).await;
+    let mut tx = running.context().db.read().await.unwrap();
+    let mails = sql!("SELECT COUNT(*) FROM core_outbox WHERE channel = 'email'");
+    assert_eq!(tx.one::<u64>(mails).await.unwrap(), 0);
+    let ids = sql!("SELECT checkout, id FROM pay_payments");
+    let (checkout, payment): (String, String) = tx.one(ids).await.unwrap();
+    drop(tx);
+
+    let mut admin = Operator::new(running.public_origin(), Role::SuperAdmin, "default");
+    let page = admin.open(&format!("/admin/pay/{checkout}")).await;
+    page.assert_hides(&["payer@example.com", "/refund/"]);
+    assert!(page.body.contains(&format!("{ORDERS}/{}", carol.reference)));
+    let (path, form) =
+        (format!("{}/refund/{payment}", page.path), admin.open("/admin/join/pause").await);
+    let fields = [("amount", "0.10"), ("known_refunds", "0")];
+    assert_eq!(admin.submit_with(&form, &path, &fields).await.status, 409);
 }

@@ -7,7 +7,7 @@ use gangway_kernel::accounts::store::{ChangeSet, CommitError, SqlStore, Verbatim
 use gangway_kernel::core::config::Env;
 use gangway_kernel::core::db::Access;
 use gangway_kernel::core::outbox::Intent;
-use gangway_kernel::core::store::Cursor;
+use gangway_kernel::core::store::{Cursor, Journal};
 use gangway_kernel::core::testing::{TestDatabase, TestFirestore};
 use gangway_kernel::core::{Clock, Random, Tenant, Timestamp};
 use gangway_kernel::web::Context;
@@ -102,4 +102,19 @@ async fn accounts_go_from_firestore_to_postgres() {
 async fn accounts_go_from_one_file_to_another() {
     let (old, new) = (TestDatabase::sqlite(), TestDatabase::sqlite());
     moves(in_sql(&old).await, in_sql(&new).await).await;
+}
+
+#[tokio::test]
+async fn an_apps_reminder_stays_where_the_app_can_cancel_it() {
+    let (shared, own) = (TestDatabase::sqlite(), TestDatabase::sqlite());
+    let ((from, old), (to, _)) = (in_sql(&shared).await, in_sql(&own).await);
+    let mut changes = arrival("bo");
+    changes.intents.push(Intent::new("pigeon", &1).unwrap().at(Timestamp::MAX).key("seat"));
+    old.commit(&Tenant::default(), changes).await.unwrap();
+
+    store("switch --accounts", from, to).await.unwrap();
+    for (store, count) in [(&shared, 1), (&own, 0)] {
+        let db = store.open_as(Access::Guest, &[SqlStore::MIGRATIONS]).await;
+        assert_eq!(db.scheduled(&Tenant::default(), None, 9).await.unwrap().len(), count);
+    }
 }
