@@ -137,6 +137,24 @@ impl Pay {
         Ok(stock.saturating_sub(taken))
     }
 
+    /// As [`left`](Self::left), but one that `buyer` holds in an open checkout counts too, since
+    /// they can go back to it. Use it to decide whether to offer them the item.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
+    pub async fn left_for(
+        &self,
+        buyer: Id,
+        product: impl Display,
+        stock: impl TryInto<u64>,
+    ) -> Result<u64, DbError> {
+        let (product, now) = (product.to_string(), self.clock.now());
+        let own = store::orders_of(&mut self.db.read().await?, self.app, buyer, &product).await?;
+        let holds_one = own.iter().any(|order| order.is_unpaid() && !order.is_over(now));
+        Ok(self.left(product, stock).await?.saturating_add(holds_one.into()))
+    }
+
     fn sale_of(&self, item: &Item) -> Result<Sale, Error> {
         if !is_reference(&item.product) {
             return Err(OpenError::Invalid("a product must be one line of 1 to 128 bytes").into());

@@ -41,7 +41,8 @@ const INVALID: &str = "csrf_token_invalid";
 pub struct CsrfToken(String);
 
 impl CsrfToken {
-    pub(crate) fn field(&self) -> Safe<String> {
+    /// The hidden field that each form which posts must hold.
+    pub fn field(&self) -> Safe<String> {
         Safe(format!(r#"<input type="hidden" name="{FIELD}" value="{self}">"#))
     }
 }
