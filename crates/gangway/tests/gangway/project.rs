@@ -3,6 +3,7 @@
 
 mod generate;
 mod new;
+mod tutorial;
 mod workshop;
 
 use std::fs;
@@ -12,49 +13,41 @@ use gangway_kernel::project::{Visitor, eventually};
 use self::workshop::{Project, Workshop};
 use crate::support::{Port, Process, client, outcome};
 
-const TUTORIAL: &str = include_str!("../../../../docs/build/tutorial.md");
 const DESCRIBED: &str = "A kernel that has been changed";
 
-/// One story, since each commit of the kernel has to be compiled.
+/// One story, since each commit of the kernel has to be compiled. The syncs come first, so that only
+/// the last commit is. The one that succeeds runs the project's tests, the tutorial's among them.
 #[tokio::test]
 async fn a_project_is_made_grown_run_and_moved_to_a_newer_kernel() {
     let workshop = Workshop::new().await;
-    let project = workshop.project("bakery").await;
+    let project = workshop.project("studio").await;
     project.reuse_compiled_dependencies().await;
 
-    follow_the_tutorial(&project).await;
-    for piece in ["page price-list", "route hours", "worker tidy", "migration later"] {
+    tutorial::follow(&project).await;
+    for piece in [
+        "page price-list",
+        "route hours",
+        "worker tidy",
+        "resource event name:text",
+        "resource site is_up:bool a_field_with_a_name_as_long_as_any_name_may_be:date?",
+        "migration later",
+    ] {
         project.gangway(&format!("generate {piece}")).await.unwrap();
     }
     project.cargo("fmt --check").await.unwrap();
-    let built = project.cargo("build").await.unwrap();
-    assert!(!built.contains("warning"), "{built}");
+    project.append("src/pages/classes.rs", include_str!("project/studio.rs.in"));
 
+    a_sync_that_fails_changes_nothing(&workshop, &project).await;
+    a_sync_brings_the_kernels_change(&workshop, &project).await;
     a_project_that_0_1_0_made_builds_unedited(&workshop, &project).await;
     cargo_run_serves_someone_who_signs_up(&project).await;
     dev_shows_a_failed_build_and_then_the_change(&project).await;
-    a_sync_that_fails_changes_nothing(&workshop, &project).await;
-    a_sync_brings_the_kernels_change(&workshop, &project).await;
 }
 
-async fn follow_the_tutorial(project: &Project) {
-    for command in TUTORIAL.lines().filter_map(|line| line.strip_prefix("gangway generate ")) {
-        project.gangway(&format!("generate {command}")).await.unwrap();
-    }
-    let parts: Vec<_> = TUTORIAL.split("`:\n\n```").collect();
-    assert_eq!(parts.len(), 4, "it lists three files");
-    for pair in parts.windows(2) {
-        let file = project.path(pair[0].rsplit('`').next().unwrap());
-        let (_language, listing) = pair[1].split_once('\n').unwrap();
-        assert!(file.exists(), "{} was not generated", file.display());
-        fs::write(file, listing.split("```").next().unwrap()).unwrap();
-    }
-}
-
-/// It shares the build folder of `neighbour`, so only its own code is compiled.
+/// It shares the build folder and the features of `neighbour`, so only its own code is compiled.
 async fn a_project_that_0_1_0_made_builds_unedited(workshop: &Workshop, neighbour: &Project) {
     let project = workshop.project_made_by("0.1.0", neighbour).await;
-    let tested = project.cargo("test").await.unwrap();
+    let tested = project.cargo("test --features gangway-kernel/pictures").await.unwrap();
     assert!(
         tested.contains("test result: ok. 5 passed") && !tested.contains("warning"),
         "{tested}"
@@ -65,10 +58,10 @@ async fn cargo_run_serves_someone_who_signs_up(project: &Project) {
     let port = Port::reserve();
     let mut site = Process::listening(project.command("cargo", "run").envs(port.settings())).await;
     let mut bo = Visitor::new(&port.origin());
-    assert!(bo.get("/").await.text.contains("<h1>Bakery</h1>"));
+    assert!(bo.get("/").await.text.contains("<h1>Studio</h1>"));
     assert!(bo.get("/price-list").await.text.contains("<h1>Price list</h1>"));
     assert!(bo.get("/api/hours").await.text.contains("now"));
-    assert_eq!(bo.get("/recipes").await.url.path(), "/sign-in");
+    assert_eq!(bo.get("/shop").await.url.path(), "/sign-in");
 
     bo.sign_up("bo@example.com", async {
         let mail = client().get(site.printed(" read=").await).send().await.unwrap();
@@ -76,10 +69,8 @@ async fn cargo_run_serves_someone_who_signs_up(project: &Project) {
         mail.split("href=\"").nth(1).unwrap().split('"').next().unwrap().to_owned()
     })
     .await;
-    assert!(bo.get("/recipes").await.text.contains("These are for members"));
     let checkout = bo.submit("/shop", &[("provider", "stripe")]).await;
-    bo.pay(&checkout).await;
-    assert!(bo.get("/recipes").await.text.contains("Flatbread"));
+    assert!(bo.pay(&checkout).await.shows("You are a member"));
     assert_eq!(bo.get("/admin/pay").await.status, 403);
 
     let mut create = project.command("cargo", "run -- user create o@example.com --role admin");
@@ -137,14 +128,18 @@ async fn a_sync_that_fails_changes_nothing(workshop: &Workshop, project: &Projec
 }
 
 async fn a_sync_brings_the_kernels_change(workshop: &Workshop, project: &Project) {
-    assert!(!project.cargo("run -- --help").await.unwrap().contains(DESCRIBED));
     let cli = "crates/kernel/src/cli.rs";
     let commit = workshop.commit("Describe serve anew", cli, "Run the service", DESCRIBED).await;
 
     let report = project.gangway("sync").await.unwrap();
 
-    for told in ["Mend the build", "Describe serve anew", "test result: ok. 10 passed"] {
-        assert!(report.contains(told) && !report.contains("Warning"), "{report}");
+    for told in [
+        "Mend the build",
+        "Describe serve anew",
+        "booked_and_refunded ... ok",
+        "stops_the_reminder ... ok",
+    ] {
+        assert!(report.contains(told) && !report.to_lowercase().contains("warning"), "{report}");
     }
     assert!(project.read("Cargo.toml").contains(&commit));
     assert!(project.cargo("run -- --help").await.unwrap().contains(DESCRIBED));

@@ -12,7 +12,8 @@ use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
-use super::{Providers, Visitor};
+use super::visitor::PASSWORD;
+use super::{Providers, Reply, Visitor};
 use crate::settings::{DATABASE_URL, is_generated};
 use crate::{Kernel, Launch, Running};
 
@@ -111,6 +112,20 @@ impl TestSite {
         let link = async { self.mail_to(email).await.link().expect("the mail has a link") };
         visitor.sign_up(email, link).await;
         visitor
+    }
+
+    /// Signs `visitor` up from the sign-in `page` that they were sent to, through its link and the
+    /// mail. Returns the page on which they land.
+    pub async fn sign_up_from(&self, visitor: &mut Visitor, page: &Reply, email: &str) -> Reply {
+        let links = page.links();
+        let link = links.iter().find(|link| link.starts_with("/register"));
+        let link = link.unwrap_or_else(|| panic!("{} does not lead to signing up", page.url));
+        let form = visitor.get(link).await.form_with("email").fill("email", email);
+        let page = visitor.press(form.fill("password", PASSWORD)).await;
+        assert_eq!(page.status, 200, "cannot register: {}", page.words());
+        let link = self.mail_to(email).await.link().expect("the mail has a link");
+        let form = visitor.get(&link).await.form_with("token");
+        visitor.press(form.fill("password", PASSWORD)).await
     }
 
     /// A super admin, who has just signed in. What needs a recent sign-in, such as a refund, works

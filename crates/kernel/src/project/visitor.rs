@@ -10,7 +10,7 @@ use url::Url;
 use super::{PageForm, Reply};
 
 const MAX_REDIRECTS: usize = 10;
-const PASSWORD: &str = "a password for tests alone";
+pub(super) const PASSWORD: &str = "a password for tests alone";
 
 /// Keeps cookies, follows redirects and sends forms with their CSRF token. It never leaves this
 /// computer. Its methods panic on failure.

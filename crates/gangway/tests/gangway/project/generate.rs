@@ -43,7 +43,7 @@ async fn a_resource_is_written_as_the_one_that_the_kernel_tests() {
 
     let tested = Path::new(env!("CARGO_MANIFEST_DIR")).join("../kernel/tests/kernel/resource");
     for (file, copy) in
-        [("src/resources/samples.rs", "samples.rs"), ("migrations/002_samples.sql", "samples.sql")]
+        [("src/resources/samples.rs", "samples.rs"), ("migrations/001_samples.sql", "samples.sql")]
     {
         if env::var_os("GANGWAY_UPDATE_SNAPSHOT").is_some() {
             fs::copy(project.path(file), tested.join(copy)).unwrap();
@@ -75,7 +75,7 @@ async fn a_refused_resource_names_its_cause_and_leaves_nothing() {
         ("type title:text", "`type` is a keyword in Rust"),
         ("a title:text", "its plural is `as`"),
         ("user title:text", "the kernel serves /admin/users"),
-        ("class seats:int", "002_classes.sql has made the table site_classes already"),
+        ("class seats:int", "001_classes.sql has made the table site_classes already"),
         ("room title", "a field is NAME:TYPE"),
         ("room title:string", "`string` is not a type. The types are text, longtext"),
         ("room title:text??", "`text?` is not a type"),
@@ -92,7 +92,7 @@ async fn a_refused_resource_names_its_cause_and_leaves_nothing() {
     }
     project.gangway("generate migration later").await.unwrap();
     refuses("room title:text", "_later.sql has no statement yet").await;
-    project.edit("migrations/003_later.sql", "-- ", "SELECT 1; -- ");
+    project.edit("migrations/002_later.sql", "-- ", "SELECT 1; -- ");
     project.edit("src/resources/classes.rs", "get(\"/admin/classes\"", "get(\"/admin/rooms\"");
     refuses("room title:text", "src/resources/classes.rs serves /admin/rooms already").await;
     project.edit("src/resources/mod.rs", "ALL", "EVERY");

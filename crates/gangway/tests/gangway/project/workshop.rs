@@ -136,6 +136,10 @@ impl Project {
         replace(&self.path(file), old, new);
     }
 
+    pub(super) fn append(&self, file: &str, text: &str) {
+        fs::write(self.path(file), self.read(file) + text).unwrap();
+    }
+
     /// Every file, with its bytes.
     pub(super) fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         let files = WalkDir::new(&self.root).into_iter().map(|it| it.unwrap().into_path());
