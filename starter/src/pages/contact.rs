@@ -16,6 +16,7 @@ const RATE: RateLimit = RateLimit::new("contact", 10, Duration::from_mins(10));
 
 pub fn mount(site: &Site, parts: Parts) -> Parts {
     let [show, send] = Route::get("/contact", Gate::Form, contact).form();
+    let show = show.public("Contact", "Send us a message.");
     parts.routes(site.clone(), [show, send.rate_limit(RATE)])
 }
 

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use gangway_kernel::pay::Provider;
-use gangway_kernel::web::{CsrfToken, Error, Form, Gate, Page, Parts, Principal};
+use gangway_kernel::web::{CsrfToken, Error, Form, Gate, Page, Parts, Person, Principal};
 use gangway_kernel::web::{Response, Route, State};
 use serde::Deserialize;
 
@@ -20,6 +20,7 @@ pub fn mount(site: &Site, parts: Parts) -> Parts {
 #[template(path = "shop.html")]
 struct View {
     site: Site,
+    user: Person,
     csrf_token: CsrfToken,
     providers: Vec<Provider>,
     is_owned: bool,
@@ -27,12 +28,12 @@ struct View {
 
 async fn show(
     State(site): State<Site>,
-    user: Principal,
+    user: Person,
     csrf_token: CsrfToken,
 ) -> Result<Page<View>, Error> {
     let is_owned = MEMBERSHIP.is_owned_by(&site, user.id).await?;
     let providers = site.pay.providers().collect();
-    Ok(Page(View { site, csrf_token, providers, is_owned }))
+    Ok(Page(View { site, user, csrf_token, providers, is_owned }))
 }
 
 #[derive(Deserialize)]
