@@ -29,7 +29,7 @@ mod visitor;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-pub use gangway_standins::Mail;
+pub use gangway_standins::{Attachment, Mail};
 
 #[doc(hidden)]
 pub use self::index::{Index, Piece};

@@ -61,8 +61,15 @@ pub struct Resource {
 pub struct Record<T> {
     /// Its key.
     pub id: Id,
-    /// Its other columns.
-    pub fields: T,
+    /// Private, so that it hides no field of `T` with this name.
+    fields: T,
+}
+
+impl<T> Record<T> {
+    /// Its other fields.
+    pub fn into_fields(self) -> T {
+        self.fields
+    }
 }
 
 impl<T: FromRow> FromRow for Record<T> {

@@ -28,7 +28,7 @@ async fn a_project_is_made_grown_run_and_moved_to_a_newer_kernel() {
         "page price-list",
         "route hours",
         "worker tidy",
-        "resource event name:text",
+        "resource event name:text fields:int field:int entries:int row:int form:int",
         "resource site is_up:bool a_field_with_a_name_as_long_as_any_name_may_be:date?",
         "migration later",
     ] {

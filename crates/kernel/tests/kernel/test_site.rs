@@ -92,6 +92,25 @@ test_on_both_databases! {
 }
 
 #[tokio::test]
+async fn a_timed_mail_comes_with_its_file_however_far_the_clock_moves_past_it() {
+    let site = TestSite::start(Kernel::new().app(Accounts::new())).await;
+    let Context { db, outbox, clock, .. } = site.context();
+    let mail = Email::new("bo@example.com".parse().unwrap(), "Your ticket").paragraph("Here.");
+    let mail = Intent::email(&mail.attach("ticket.txt", "text/plain", "Seat 7")).unwrap();
+    let mut tx = db.write().await.unwrap();
+    outbox.enqueue(&mut tx, mail.at(clock.after(2 * DAY))).await.unwrap();
+    tx.commit().await.unwrap();
+
+    site.advance(DAY).await;
+    assert!(site.mails_to("bo@example.com").await.is_empty());
+    site.advance(30 * DAY).await;
+
+    let [mail] = &site.mails_to("bo@example.com").await[..] else { panic!("one mail is sent") };
+    let [file] = &mail.attachments[..] else { panic!("it has one file") };
+    assert_eq!((&*file.name, &file.bytes[..]), ("ticket.txt", &b"Seat 7"[..]));
+}
+
+#[tokio::test]
 async fn users_have_their_roles_and_stay_signed_in_as_long_as_real_ones() {
     let site = TestSite::start(Kernel::new().app(Accounts::new())).await;
     let mut admin = site.admin().await;
