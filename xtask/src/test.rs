@@ -3,7 +3,8 @@
 //! A Rust test says what it needs through its path: `postgres` for the database server, `smtp` for
 //! the mail server, `schemathesis` for that fuzzer, `stripe_sdk` for Stripe's library, `full_disk`
 //! for `prlimit`, `firestore` for its emulator, `nginx` for that proxy, `pgbouncer` for that pooler,
-//! and a module named `recorded` for the recordings in `../shared`.
+//! `oidc_provider` for that npm package, and a module named `recorded` for the recordings in
+//! `../shared`.
 
 use std::net::TcpListener;
 use std::panic::resume_unwind;
@@ -81,7 +82,7 @@ struct Needs {
 impl Needs {
     fn gather(report: &mut Report) -> Self {
         Self {
-            npm: report.need("the TypeScript checks and tests", tools::npm_packages()).is_some(),
+            npm: report.need("TypeScript and `oidc_provider`", tools::npm_packages()).is_some(),
             recordings: report.need("the modules named `recorded`", recordings()).is_some(),
             prlimit: report.need("the test named `full_disk`", tools::prlimit()).is_some(),
             chromium: report.need("the browser tests", tools::chromium()),
@@ -140,6 +141,9 @@ fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Result<Command> {
             Some(program) => tests.env(variable, program),
             None => tests.args(["--skip", name]),
         };
+    }
+    if !needs.npm {
+        tests.args(["--skip", "oidc_provider"]);
     }
     if !needs.prlimit {
         tests.args(["--skip", "full_disk"]);

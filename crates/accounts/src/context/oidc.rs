@@ -97,7 +97,7 @@ impl Provider {
         challenge: &Challenge,
         ask_again: bool,
     ) -> Result<Url> {
-        // Google has no `login` prompt. With no prompt at all, it lets no one choose another account.
+        // Google has no `login` prompt. Without this one, no one could choose another account.
         let prompt = match self.settings.issuer.is_google() {
             true => Some("select_account"),
             false => ask_again.then_some("login"),

@@ -12,6 +12,7 @@ mod forms;
 mod layout;
 mod links;
 mod new_address;
+mod oidc_provider;
 mod pages;
 mod passkeys;
 mod passwords;

@@ -12,7 +12,7 @@ const BO: &str = "bo@example.com";
 pub(crate) struct Phone(totp_rs::Totp);
 
 impl Phone {
-    fn code(&self, site: &Site) -> String {
+    pub(crate) fn code(&self, site: &Site) -> String {
         self.0.generate(site.clock.now().as_second().try_into().unwrap()).to_string()
     }
 }

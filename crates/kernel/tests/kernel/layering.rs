@@ -181,3 +181,16 @@ fn no_cycle_crosses_the_edge_of_a_folder() {
     let faults: Vec<_> = USES.iter().flat_map(|(name, _)| Imports::of(name).cycles()).collect();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
+
+#[test]
+fn the_starter_builds_nothing_that_is_optional() {
+    let arguments = "tree --offline --package starter --edges normal,build --prefix none --format";
+    let output = Command::new(env!("CARGO")).args(arguments.split(' ')).arg("{p} {f}").output();
+    let tree = String::from_utf8(output.unwrap().stdout).unwrap();
+    let words: Vec<_> = tree.split([' ', ',', '\n']).collect();
+    assert!(words.contains(&"gangway-accounts"), "{tree}");
+    let optional = ["oidc", "image", "rusty-s3", "gcp_auth", "opentelemetry", "h2"];
+    for crate_or_feature in optional {
+        assert!(!words.contains(&crate_or_feature), "the starter builds {crate_or_feature}");
+    }
+}

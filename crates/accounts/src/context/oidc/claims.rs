@@ -156,7 +156,7 @@ impl Profile {
         let is_verified = self.email_verified == true || self.email_verified == "true";
         let email = self.email.as_str().filter(|_| is_verified);
         let email: Option<EmailAddress> = email.and_then(|text| text.parse().ok());
-        // Google verifies an outside address once, and goes on saying so after it has changed hands.
+        // Google verifies an outside address once, and still says so after it changes hands.
         let is_hosted_by_google = |email: &EmailAddress| {
             let email = email.to_string();
             self.hd.is_string()
@@ -201,8 +201,8 @@ mod tests {
             ("bo@notgmail.com", json!(true), None, false),
         ] {
             let token = json!({
-                "iss": "accounts.google.com", "aud": "site", "azp": "site", "iat": 0, "exp": 60, "nonce": "n",
-                "sub": "1", "email": email, "email_verified": verified, "hd": domain,
+                "iss": "accounts.google.com", "aud": "site", "azp": "site", "iat": 0, "exp": 60,
+                "nonce": "n", "sub": "1", "email": email, "email_verified": verified, "hd": domain,
             });
             let token: IdToken = serde_json::from_value(token).unwrap();
             let profile = token.accept(&google, ISSUER, "n", Timestamp::UNIX_EPOCH).unwrap();

@@ -39,8 +39,8 @@ pub(crate) async fn unlink(caller: &Caller, id: Id) -> Result<(), Error> {
     .await
 }
 
-/// A mailed link does not count, since people often give up a mailbox with its provider. Nor does an
-/// identity at a provider that the site no longer has.
+/// A mailed link does not count, since people often give up a mailbox with its provider. Nor does
+/// an identity at a provider that the site no longer has.
 fn has_a_way_in(caller: &Caller, secrets: &Secrets) -> bool {
     let issuer = caller.state.oidc.as_ref().map(|it| it.issuer.to_string());
     secrets.password_hash.is_some()

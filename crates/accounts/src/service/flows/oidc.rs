@@ -151,7 +151,7 @@ impl Callback {
     }
 }
 
-/// Signs in the user whose identity it is, or registers a new one. A second factor is still asked for.
+/// Signs in the user whose identity it is, or registers a new one. A second factor still counts.
 pub(crate) async fn sign_in(
     context: &RequestContext,
     callback: &Callback,
