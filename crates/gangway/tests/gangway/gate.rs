@@ -109,7 +109,7 @@ async fn a_second_serve_on_one_sqlite_file_leaves_the_first_one_working() {
 async fn run_directly(url: &str, script: &'static str) -> Result<(), Box<dyn std::error::Error>> {
     match url.strip_prefix("sqlite://") {
         Some(file) => rusqlite::Connection::open(file)?.execute_batch(script)?,
-        None => drop(PgConnection::connect(url).await?.execute(script).await?),
+        None => _ = PgConnection::connect(url).await?.execute(script).await?,
     }
     Ok(())
 }
