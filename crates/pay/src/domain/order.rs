@@ -15,6 +15,8 @@ use super::record::CheckoutRecord;
 use crate::{Money, Provider};
 
 const TIME_TO_PAY: Duration = Duration::from_mins(30);
+/// How many of a stock one buyer can hold unpaid. A BTCPay invoice that was replaced still holds one.
+const MAX_HELD: usize = 3;
 
 /// Something to [sell](crate::Pay::sell).
 #[derive(Clone, Debug)]
@@ -47,7 +49,8 @@ impl Item {
     }
 
     /// How many there are in all, such as the seats of a class. An unpaid order holds one until its
-    /// checkout closes, and a paid one until it is [revoked](crate::Seller::revoke).
+    /// checkout closes, and a paid one until it is [revoked](crate::Seller::revoke). A buyer who
+    /// has three unpaid orders for it goes back to the latest.
     pub fn stock(self, count: impl TryInto<u64>) -> Self {
         Self { stock: Some(count.try_into().unwrap_or(0)), ..self }
     }
@@ -86,10 +89,12 @@ impl Item {
             return Admission::Owned;
         }
         let is_sold_out = self.stock.is_some_and(|stock| taken >= stock);
+        let unpaid = own.iter().filter(|order| order.is_unpaid());
+        let holds_enough = self.stock.is_some() && unpaid.clone().count() >= MAX_HELD;
         let terms = |it: &CheckoutRecord| (it.checkout.provider, it.checkout.amount);
         // An earlier checkout may still be paid, so it cannot hand the last one to a new checkout.
-        let mut open = own.iter().filter(|order| order.is_unpaid() && !order.is_over(now));
-        match open.rfind(|order| is_sold_out || terms(order) == terms(new)) {
+        let mut open = unpaid.filter(|order| !order.is_over(now));
+        match open.rfind(|order| is_sold_out || holds_enough || terms(order) == terms(new)) {
             Some(order) => Admission::Resume(order),
             None if is_sold_out => Admission::SoldOut,
             None => Admission::New,

@@ -56,6 +56,7 @@ impl App for StudioApp {
             Route::get("/", Gate::Open, async || "Home"),
             Route::get("/book/{provider}", Gate::SignedIn, book),
             Route::get("/has", Gate::SignedIn, has),
+            Route::get("/ticket/{provider}", Gate::SignedIn, sell_ticket),
             Route::get("/mug/{provider}", Gate::Open, sell_mug),
         ];
         let parts = Parts::new().routes(seats.clone(), routes.map(Route::page));
@@ -75,6 +76,16 @@ async fn book(
 async fn has(State(Seats { pay, .. }): State<Seats>, user: Principal) -> Result<String, Error> {
     let (has, left) = (pay.has_bought(user.id, "class").await?, pay.left("class", 2).await?);
     Ok(format!("{has}, {left} left"))
+}
+
+/// A user may buy several.
+async fn sell_ticket(
+    State(seats): State<Seats>,
+    user: Principal,
+    Path(provider): Path<Provider>,
+) -> Result<Response, Error> {
+    let ticket = Item::new("ticket", "Ticket", money("5.00 USD")).stock(10);
+    seats.pay.sell(user.id, ticket.provider(provider)).await
 }
 
 /// Names no buyer, as a program written for 0.1.0 does.
