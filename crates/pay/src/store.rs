@@ -170,9 +170,9 @@ pub(crate) async fn insert(
         "INSERT INTO pay_checkouts
          (id, app, reference, provider, amount, commission, purchase, return_url, created_at,
           deadline, request, idempotency_key, state, due_at, is_withdrawn, is_disputed, failures,
-          description, folded_description, buyer, product, order_state)
+          description, folded_description, buyer, product, order_state, is_once)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 0, 0, 0,
-                 $15, $16, $17, $18, $19)",
+                 $15, $16, $17, $18, $19, $20)",
         checkout.id,
         app,
         checkout.reference,
@@ -192,6 +192,7 @@ pub(crate) async fn insert(
         new.buyer(),
         new.product,
         new.order_state,
+        new.is_once,
     ))
     .await
     .map(drop)

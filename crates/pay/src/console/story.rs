@@ -86,7 +86,7 @@ fn explain(flaw: &Flaw) -> &'static str {
         Flaw::Reference => "The provider has it under another checkout.",
         Flaw::Currency => "It is in another currency.",
         Flaw::Unsettled => "The invoice is invalid, or was marked by hand.",
-        Flaw::Late => "It came after the checkout had ended.",
+        Flaw::Late => "It came after the checkout had ended, or the buyer had paid another way.",
         Flaw::Short => "It is less than the price.",
         Flaw::Over => "It is more than the price.",
     }

@@ -126,7 +126,7 @@ pub enum Flaw {
     Currency,
     /// The BTCPay invoice is invalid or cannot be read, or an administrator set its status.
     Unsettled,
-    /// It came after the deadline, or after the checkout had ended.
+    /// It came after the deadline, or after the checkout or its order had ended.
     Late,
     /// It is too little.
     Short,

@@ -56,7 +56,8 @@ impl Item {
     }
 
     /// Someone who has it already, or whose payment for it is under way, is sent back and is not
-    /// charged again.
+    /// charged again. If they still pay an earlier checkout for it, that payment is
+    /// [late](crate::Flaw::Late).
     pub fn once(self) -> Self {
         Self { is_once: true, ..self }
     }

@@ -45,6 +45,8 @@ pub(crate) struct CheckoutRecord {
     /// The key of the [`Item`](crate::Item), if it is an order for one.
     pub(crate) product: Option<String>,
     pub(crate) order_state: Option<OrderState>,
+    /// Whether its item is sold [once](crate::Item::once) to each buyer.
+    pub(crate) is_once: bool,
     pub(crate) return_url: String,
     pub(crate) request: String,
     pub(crate) idempotency_key: Id,
@@ -75,6 +77,7 @@ impl CheckoutRecord {
             buyer: None,
             product: None,
             order_state: None,
+            is_once: false,
             idempotency_key: checkout.id,
             due_at: Some(checkout.deadline),
             checkout,
@@ -180,7 +183,7 @@ impl CheckoutRecord {
         let flaws = [
             (receipt.reference != self.checkout.id.to_string(), Flaw::Reference),
             (amount.currency() != price.currency(), Flaw::Currency),
-            (self.has_ended(), Flaw::Late),
+            (self.has_ended() || self.order_state == Some(OrderState::Ended), Flaw::Late),
             (amount.minor() < price.minor(), Flaw::Short),
             (amount.minor() > price.minor(), Flaw::Over),
         ];

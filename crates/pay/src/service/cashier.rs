@@ -179,7 +179,12 @@ impl Cashier {
             self.seller.record(&mut tx, notice).await.context("the app did not record the fact")?;
         }
         match order_change {
-            Some(OrderChange::Fulfil(order)) => self.seller.fulfil(&mut tx, &order).await,
+            Some(OrderChange::Fulfil(order)) => {
+                if record.is_once {
+                    self.pay.end_others(&mut tx, &order).await?;
+                }
+                self.seller.fulfil(&mut tx, &order).await
+            }
             Some(OrderChange::Revoke(order)) => self.seller.revoke(&mut tx, &order).await,
             None => Ok(()),
         }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use askama::Template;
 use gangway_core::Id;
-use gangway_core::db::DbError;
+use gangway_core::db::{DbError, WriteTx};
 use gangway_core::text::one_line;
 use gangway_web::axum::response::Redirect;
 use gangway_web::{Error, IntoResponse, Page, Response, StatusCode};
@@ -12,7 +12,7 @@ use gangway_web::{Error, IntoResponse, Page, Response, StatusCode};
 use super::opening::{MAX_DESCRIPTION_CHARS, is_reference};
 use crate::domain::order::{Admission, OrderState};
 use crate::domain::record::CheckoutRecord;
-use crate::{Item, Money, OpenError, Pay, Provider, Sale, store};
+use crate::{Item, Money, OpenError, Order, Pay, Provider, Sale, store};
 
 /// The security policy lets no form redirect to another site, so this page goes on from there.
 #[derive(Template)]
@@ -76,6 +76,7 @@ impl Pay {
             buyer: Some(buyer),
             product: Some(item.product.clone()),
             order_state: Some(OrderState::Reserved),
+            is_once: item.is_once,
             ..self.draft(self.sale_of(&item)?, None)?
         };
         // Writers take turns, so no other order comes between the count and the insert.
@@ -153,6 +154,19 @@ impl Pay {
         let own = store::orders_of(&mut self.db.read().await?, self.app, buyer, &product).await?;
         let holds_one = own.iter().any(|order| order.is_unpaid() && !order.is_over(now));
         Ok(self.left(product, stock).await?.saturating_add(holds_one.into()))
+    }
+
+    /// Ends the buyer's other orders for the item of `paid`, and frees their stock. Their pages may
+    /// still take money, which then delivers nothing.
+    pub(crate) async fn end_others(&self, tx: &mut WriteTx, paid: &Order) -> Result<(), DbError> {
+        for mut other in store::orders_of(tx, self.app, paid.buyer, &paid.product).await? {
+            if other.order_state == Some(OrderState::Reserved) {
+                other.order_state = Some(OrderState::Ended);
+                store::update(tx, &other).await?;
+                self.close(tx, &other.checkout.reference).await?;
+            }
+        }
+        Ok(())
     }
 
     fn sale_of(&self, item: &Item) -> Result<Sale, Error> {

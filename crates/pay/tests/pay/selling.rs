@@ -29,6 +29,21 @@ test_on_both_databases! {
         assert!(!alerts.iter().any(|it| it.code.starts_with("OUTBOX")), "{alerts:?}");
     }
 
+    async fn a_second_payment_for_what_is_sold_once_delivers_nothing_and_is_reported(
+        store: TestDatabase
+    ) {
+        let studio = Studio::start(&store).await;
+        let invoice = studio.customer(BO).await.get("/book/btcpay").await.url.to_string();
+        let (mut bo, _) = studio.booked("stripe").await;
+        assert_eq!(bo.get("/has").await.text, "true, 1 left");
+
+        studio.providers.btcpay.pay(&invoice).await;
+        let alerts = &studio.site.context().alerts;
+        eventually(async || alerts.recent().into_iter().find(|it| it.code == "PAY-MISMATCH")).await;
+        assert_eq!(bo.get("/has").await.text, "true, 1 left");
+        assert_eq!((studio.subjects(BO).await.len(), studio.scheduled().await), (1, 1));
+    }
+
     async fn a_crowd_gets_no_more_seats_than_there_are(store: TestDatabase) {
         let studio = Studio::start(&store).await;
         let mut crowd = Vec::new();
@@ -70,6 +85,18 @@ async fn a_seat_is_held_by_no_checkout_that_failed_to_open_or_was_replaced_or_un
     studio.providers.btcpay.pay_amount(&second, "99.00").await;
     shows("false, 2 left").await;
     assert!(studio.subjects(BO).await.is_empty());
+}
+
+#[tokio::test]
+async fn one_buyer_cannot_hold_the_stock_with_invoices_that_stay_payable() {
+    let store = TestDatabase::sqlite();
+    let studio = Studio::start(&store).await;
+    let mut bo = studio.customer(BO).await;
+    for provider in ["btcpay", "stripe"].repeat(5) {
+        assert_eq!(bo.get(&format!("/ticket/{provider}")).await.status, 200);
+    }
+    let invoices = studio.providers.btcpay.checkouts().len();
+    assert!(invoices <= 3, "{invoices} invoices hold a ticket each");
 }
 
 #[tokio::test]
