@@ -30,6 +30,21 @@ async fn no_file_and_no_edit_is_ever_overwritten() {
     }
 }
 
+#[tokio::test]
+async fn no_secret_and_no_data_of_dev_goes_into_git() {
+    let workshop = Workshop::new().await;
+    let project = workshop.project("site").await;
+    std::fs::create_dir(project.path("env/dev.files")).unwrap();
+    for file in ["env/dev.db", "env/dev.db-wal", "env/dev.files/upload"] {
+        std::fs::write(project.path(file), "").unwrap();
+    }
+
+    let added = project.command("git", "add --dry-run env").output().await.unwrap();
+
+    assert_eq!(String::from_utf8_lossy(&added.stdout).matches("env/").count(), 1, "{added:?}");
+    assert_eq!(project.read(".dockerignore"), project.read(".gitignore"));
+}
+
 /// The kernel's tests compile this resource, and run it on both databases.
 #[tokio::test]
 async fn a_resource_is_written_as_the_one_that_the_kernel_tests() {
