@@ -30,7 +30,7 @@ pub(super) async fn finish(
     mut response: Response,
 ) -> Response {
     let request_id = || Id::generate(&server.clock, &server.random);
-    if let Some(error) = take_error(&mut response) {
+    if let Some(error) = take_error(&mut response, route) {
         write_error(&mut response, server, brand, route, request, &error, request_id());
     } else if route.kind == Kind::Envelope
         && has_media_type(response.headers(), "application/json")
@@ -73,10 +73,15 @@ pub(super) fn hold_stream(mut response: Response, slot: Arc<StreamPermit>) -> Re
 }
 
 /// Takes the error out of a response. axum's own extractors fail with plain text, which gets a code
-/// here.
-fn take_error(response: &mut Response) -> Option<Error> {
+/// here. For a page with a parameter, that means a broken link, which is a page that does not exist.
+fn take_error(response: &mut Response, route: &Declaration) -> Option<Error> {
+    let is_link = route.kind == Kind::Page && route.method.is_safe() && route.path.contains('{');
     let (status, is_text) = (response.status(), has_media_type(response.headers(), "text/plain"));
     response.extensions_mut().remove().or_else(|| match status.as_u16() {
+        400 if is_text && is_link => {
+            *response.status_mut() = StatusCode::NOT_FOUND;
+            Some(Error::not_found())
+        }
         400..500 if is_text => Some(Error::new(status, "bad_request")),
         500.. if is_text => Some(Error::internal("the handler failed with plain text")),
         _ => None,
