@@ -27,8 +27,17 @@ impl Cell {
         file.into().map_or_else(|| "".into(), |file| Self(Content::Picture(file)))
     }
 
-    /// All that a search looks at.
-    pub(super) fn text(&self, zone: &TimeZone) -> String {
+    /// All that a search looks at: its text, and the other way in which people type it.
+    pub(super) fn searched(&self, zone: &TimeZone) -> String {
+        let text = self.text(zone);
+        match &self.0 {
+            Content::Number(_) => format!("{text} {}", text.replace('.', ",")),
+            Content::Time(at) => format!("{text} {}", zone.to_local(*at).date()),
+            _ => text,
+        }
+    }
+
+    fn text(&self, zone: &TimeZone) -> String {
         match &self.0 {
             Content::Text(text) | Content::Number(text) => text.clone(),
             Content::Time(at) => zone.show(at),

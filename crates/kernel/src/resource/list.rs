@@ -108,7 +108,7 @@ impl<'a, T> List<'a, T> {
 }
 
 fn holds(words: &[String], id: Id, cells: &[Cell], zone: &TimeZone) -> bool {
-    let texts: Vec<_> = cells.iter().map(|cell| folded(&cell.text(zone))).collect();
+    let texts: Vec<_> = cells.iter().map(|cell| folded(&cell.searched(zone))).collect();
     let is_held = |word: &String| texts.iter().any(|text| text.contains(word));
     words.iter().all(|word| is_held(word) || word.parse() == Ok(id))
 }
