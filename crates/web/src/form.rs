@@ -143,6 +143,9 @@ impl<T: Fields> TypedForm<T> {
     /// Makes it a form that changes `old`. It starts with those values, and a file stays unless it
     /// is replaced or removed. Call it before [`valid`](Self::valid).
     ///
+    /// If a field of `old` has changed since the form was opened, it gets a problem that shows the
+    /// new value. So a form that was left open does not undo someone else's change unasked.
+    ///
     /// # Errors
     /// If a file of `old` cannot be looked up.
     pub async fn edit(&mut self, old: T) -> Result<(), Error> {
@@ -150,8 +153,12 @@ impl<T: Fields> TypedForm<T> {
         for (entry, text) in self.entries.list.iter_mut().zip(texts) {
             match &self.store {
                 Some(store) if entry.is_file() => entry.fall_back_on(&text, &**store).await?,
-                _ if self.is_sent => {}
-                _ => entry.text = text,
+                _ => {
+                    entry.compare_with(&text);
+                    if !self.is_sent {
+                        entry.text = text;
+                    }
+                }
             }
         }
         self.old = Some(old);

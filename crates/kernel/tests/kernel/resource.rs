@@ -73,6 +73,38 @@ async fn filled_in(admin: &mut Visitor) -> PageForm {
     form.tick("is_open", true).attach("picture", "a.png", PICTURE)
 }
 
+#[tokio::test]
+async fn a_form_that_was_left_open_undoes_no_later_change_unasked() {
+    let store = TestDatabase::sqlite();
+    let (_site, mut admin, _folder) = start(&store).await;
+    let form = filled_in(&mut admin).await;
+    let row = rows(&admin.press(form).await).remove(0);
+    let [first, second] = [admin.get(&row).await, admin.get(&row).await].map(|it| it.form("Save"));
+    admin.press(first.fill("price", "99").tick("is_open", false).fill("title", "Same")).await;
+
+    let refused = admin.press(second.fill("seats", 7).fill("title", "Same")).await;
+
+    assert_eq!((refused.status.as_u16(), refused.form("Save").value("seats")), (422, Some("7")));
+    assert!(refused.shows("It is now “99.00”.") && refused.shows("It is now not ticked."));
+    assert_eq!(refused.words().matches("It is now").count(), 2);
+    assert!(admin.get(LIST).await.shows("-12 1.5 No"));
+    let list = admin.press(refused.form("Save").fill("price", "99")).await;
+    assert!(list.shows("7 1.5 Yes") && list.shows("99.00 USD"), "{}", list.words());
+}
+
+#[tokio::test]
+async fn a_row_is_found_by_what_was_typed_and_a_broken_link_finds_none() {
+    let store = TestDatabase::sqlite();
+    let (_site, mut admin, _folder) = start(&store).await;
+    let form = filled_in(&mut admin).await.fill("ends_on", "");
+    let row = rows(&admin.press(form).await).remove(0);
+
+    for (text, count) in [("12,50", 1), ("1,5", 1), ("2030-03-01+18:00", 1), ("2030-03-02", 0)] {
+        assert_eq!(rows(&admin.get(&format!("{LIST}?q={text}")).await).len(), count, "{text}");
+    }
+    assert_eq!(admin.get(&row[..row.len() - 1]).await.status, 404);
+}
+
 /// The links to the rows of a list.
 fn rows(list: &Reply) -> Vec<String> {
     let is_row = |link: &String| link.strip_prefix("/admin/samples/").is_some_and(|it| it != "new");

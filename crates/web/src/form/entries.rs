@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use gangway_core::brand::Brand;
 use gangway_core::text::is_invisible;
+use sha2::{Digest, Sha256};
 
 use super::{Control, Field, FieldValue, FileStore, SentFile, StoredFile};
 use crate::Error;
@@ -26,13 +27,15 @@ pub(super) struct Entry {
     pub(super) file: Option<StoredFile>,
     /// The id of the file beside which "Remove" was ticked.
     pub(super) removed: String,
+    /// In a form that edits, the fingerprint of the stored text that its sender has seen.
+    pub(super) seen: Option<String>,
 }
 
 impl Entries {
     pub(super) fn new(fields: Vec<Field>, brand: Arc<Brand>) -> Self {
         let entry = |field| {
-            let (text, problem, file, removed) = Default::default();
-            Entry { field, text, problem, file, removed }
+            let (text, problem, file, removed, seen) = Default::default();
+            Entry { field, text, problem, file, removed, seen }
         };
         Self { list: fields.into_iter().map(entry).collect(), problem: None, brand }
     }
@@ -50,7 +53,10 @@ impl Entries {
                     let own = files.extract_if(.., |file| file.field == name).collect();
                     entry.receive(&sent, own, store).await?;
                 }
-                None => entry.text = tidy(sent.get(name).map_or("", String::as_str), is_long),
+                None => {
+                    entry.text = tidy(sent.get(name).map_or("", String::as_str), is_long);
+                    entry.seen = sent.get(&format!("{name}.seen")).cloned();
+                }
             }
         }
         Ok(())
@@ -93,6 +99,27 @@ impl Entries {
 impl Entry {
     pub(super) fn is_file(&self) -> bool {
         self.field.control == Control::File
+    }
+
+    /// Refuses to replace a `stored` text that the sender has not seen. The form then shows it, so
+    /// the next try passes.
+    pub(super) fn compare_with(&mut self, stored: &str) {
+        let fingerprint = const_hex::encode(&Sha256::digest(stored)[..8]);
+        let is_unseen = self.seen.as_ref().is_some_and(|seen| *seen != fingerprint);
+        self.seen = Some(fingerprint);
+        if is_unseen && self.text != stored {
+            let now = match (self.field.control, stored) {
+                (Control::Checkbox, "") => "not ticked".to_owned(),
+                (Control::Checkbox, _) => "ticked".to_owned(),
+                (_, "") => "empty".to_owned(),
+                (Control::DateTime, _) => format!("“{}”", stored.replace('T', " ")),
+                _ => format!("“{stored}”"),
+            };
+            self.problem = Some(format!(
+                "This was changed after you opened the form. It is now {now}. \
+                 Check it, and send the form again."
+            ));
+        }
     }
 }
 
