@@ -65,6 +65,7 @@ pub struct Section {
     routes: Vec<Route>,
     sources: Vec<Source>,
     serves_tenants: bool,
+    is_last: bool,
 }
 
 struct Link {
@@ -79,7 +80,12 @@ impl Section {
     /// An empty section, under this heading in the navigation and on the overview.
     pub fn new(title: &'static str) -> Self {
         let (links, routes, sources) = Default::default();
-        Self { title, links, routes, sources, serves_tenants: false }
+        Self { title, links, routes, sources, serves_tenants: false, is_last: false }
+    }
+
+    /// Puts it after the other sections, for pages that are seldom needed.
+    pub fn last(self) -> Self {
+        Self { is_last: true, ..self }
     }
 
     pub(crate) fn for_every_tenant(self) -> Self {
@@ -185,9 +191,10 @@ fn by_section<T>(items: impl Iterator<Item = (&'static str, T)>) -> Vec<(&'stati
 pub(crate) fn mount(
     brand: &Arc<Brand>,
     environment: Environment,
-    sections: Vec<Section>,
+    mut sections: Vec<Section>,
     authenticator: Arc<dyn Authenticator>,
 ) -> Vec<Route> {
+    sections.sort_by_key(|section| section.is_last);
     let home = Section::new("")
         .link("Overview", Icon::Home, HOME, VIEW_CONSOLE)
         .routes((), [get(HOME, VIEW_CONSOLE, overview::page)]);

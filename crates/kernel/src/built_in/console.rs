@@ -19,7 +19,7 @@ const LEDGER: &str = "/admin/ledger";
 pub(super) const PAGE: u32 = 50;
 
 pub(crate) fn section() -> Section {
-    Section::new("System")
+    Section::new("System").last()
 }
 
 /// The ledgers or outboxes that a viewer may see: their own tenant's, and, for the default tenant,
