@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 use crate::domain::record::CheckoutRecord;
 use crate::store::Search;
-use crate::{Cashier, CheckoutState, Payment, store};
+use crate::{Cashier, CheckoutState, Currency, Payment, field, store};
 
 const VIEW: Permission = Permission::new("pay.view", Role::Staff);
 const REFUND: Permission = Permission::new("pay.refund", Role::Admin).with_step_up();
@@ -31,6 +31,8 @@ const MAX_QUERY_CHARS: usize = 254;
 struct Sellers {
     cashiers: Arc<[Cashier]>,
     people: People,
+    /// The site's own, in which a search reads an amount.
+    currency: Option<Currency>,
 }
 
 pub(crate) fn section(cashiers: Arc<[Cashier]>, context: &Context) -> Section {
@@ -40,9 +42,10 @@ pub(crate) fn section(cashiers: Arc<[Cashier]>, context: &Context) -> Section {
         console::get("/admin/pay/{id}/refund/{payment}", REFUND, refund::offer),
         console::post("/admin/pay/{id}/refund/{payment}", REFUND, refund::request),
     ];
+    let currency = context.brand.currency.as_deref().map_or(Ok(Currency::USD), str::parse).ok();
     Section::new("Checkout")
         .link("Payments", Icon::Coins, PAYMENTS, VIEW)
-        .routes(Sellers { cashiers, people: context.people.clone() }, routes)
+        .routes(Sellers { cashiers, people: context.people.clone(), currency }, routes)
 }
 
 impl Sellers {
@@ -154,9 +157,12 @@ async fn list(
         ("", _) => Search::Paid(filter.show.as_deref() != Some("unpaid")),
         (text, Ok(address)) => {
             let person = sellers.people.find_by_address(&frame.viewer.tenant, &address).await?;
-            Search::Text { text, buyer: person.map(|person| person.id) }
+            Search::Text { text, buyer: person.map(|person| person.id), amount: None }
         }
-        (text, Err(_)) => Search::Text { text, buyer: None },
+        (text, Err(_)) => {
+            let amount = sellers.currency.and_then(|currency| field::read(text, currency).ok());
+            Search::Text { text, buyer: None, amount }
+        }
     };
     let mut found = Vec::new();
     for cashier in sellers.cashiers.iter() {

@@ -103,7 +103,8 @@ pub(crate) enum Search<'a> {
     /// Those that have a payment, or those that have none.
     Paid(bool),
     /// Those with this id, reference, product or buyer, or with this in their name or amount.
-    Text { text: &'a str, buyer: Option<Id> },
+    /// `amount` is the text, if that is a price as people type it.
+    Text { text: &'a str, buyer: Option<Id>, amount: Option<Money> },
 }
 
 /// Up to `limit` checkouts whose ids come before `before`, newest first.
@@ -126,11 +127,11 @@ pub(crate) async fn search(
             is_paid,
         ),
         // `REPLACE` finds a text within another on both engines, and has no wildcards to escape.
-        Search::Text { text, buyer } => sql!(
+        Search::Text { text, buyer, amount } => sql!(
             "SELECT * FROM pay_checkouts WHERE app = $1 AND id < $2 AND (
                  $4 IN (reference, product, provider_id) OR $6 IN (id, buyer) OR buyer = $7
                  OR REPLACE(folded_description, $5, '') <> folded_description
-                 OR REPLACE(' ' || amount, ' ' || $6, '') <> ' ' || amount
+                 OR REPLACE(' ' || amount, ' ' || $6, '') <> ' ' || amount OR amount = $8
                  OR id IN (SELECT checkout FROM pay_payments WHERE id = $6 OR provider_id = $4))
              ORDER BY id DESC LIMIT $3",
             app,
@@ -140,6 +141,7 @@ pub(crate) async fn search(
             text.to_lowercase(),
             text.to_uppercase(),
             buyer,
+            amount,
         ),
     };
     load(tx, query).await

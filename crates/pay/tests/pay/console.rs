@@ -50,6 +50,7 @@ test_on_both_databases! {
             admin.get("/mug/stripe").await;
         }
         let first = admin.get("/admin/pay?show=unpaid").await;
+        assert!(first.text.find(r#"href="/admin/pay""#).unwrap() < first.text.find("/admin/ledger").unwrap());
         let next = first.text.split("after=").nth(1).unwrap().split('"').next().unwrap();
         let second = admin.get(&format!("/admin/pay?show=unpaid&after={next}")).await;
         assert_eq!([first, second].map(|page| page.words().matches("Mug").count()), [50, 1]);
@@ -59,7 +60,7 @@ test_on_both_databases! {
         let (id, capture): (String, String) = tx.one(query).await.unwrap();
         drop(tx);
         let pasted = format!(" {}\u{a0}", id.to_lowercase());
-        let found = ["üBUNG", "100%", "Bo@Example.com", "12.5", "12.50 usd", &pasted, &capture];
+        let found = ["üBUNG", "100%", "Bo@Example.com", "12.5", "12.50 usd", "12,50", "$12.5", &pasted, &capture];
         let missed = ["_", "2.50", "cy@example.com", "'\0--"];
         for (text, is_found) in found.map(|it| (it, true)).into_iter().chain(missed.map(|it| (it, false))) {
             let text: String = url::form_urlencoded::byte_serialize(text.as_bytes()).collect();
