@@ -223,7 +223,7 @@ pub enum RefundError {
     #[error("the payment is disputed, so it must be settled at the provider")]
     Disputed,
     /// The amount is not positive, in another currency, too fine, or more than is left.
-    #[error("that cannot be refunded; {left} of the payment is left")]
+    #[error("a refund must be above zero and within the payment; {left} of the payment is left")]
     Amount {
         /// What is neither refunded nor being refunded.
         left: Money,

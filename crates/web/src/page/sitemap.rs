@@ -74,6 +74,7 @@ pub(super) fn route(origin: &str, entries: Vec<Entry>) -> Route {
         Ok::<_, Error>(([(CONTENT_TYPE, content_type("xml"))], Page(list)))
     };
     let route = Route::get("/sitemap.xml", Gate::Open, serve).page().cache(Cache::Revalidate);
+    let route = route.media_type(content_type("xml"));
     route.with_state(Arc::new(Sitemap { origin: origin.to_owned(), entries }))
 }
 
