@@ -25,6 +25,7 @@ use futures_util::future::ready;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
 use rusqlite::ErrorCode::{DatabaseBusy, OperationInterrupted};
+use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{OpenFlags, ffi};
 use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
@@ -65,6 +66,10 @@ impl Connection {
             let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
             let sqlite = rusqlite::Connection::open_with_flags(path, flags)?;
             sqlite.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+            // Otherwise SQLite compiles a cached statement again at each use, if a parameter such
+            // as a limit could change its plan. The price is that a partial index serves only a
+            // query that spells out its condition.
+            sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             sqlite.execute_batch("PRAGMA foreign_keys = ON")?;
             let state = State { sqlite, short_reads: HashSet::new(), has_begun: false };
             Ok(Self(Arc::new(Mutex::new(state))))
@@ -313,4 +318,27 @@ fn read(row: &rusqlite::Row<'_>, names: &mut Option<Arc<[String]>>) -> rusqlite:
         });
     }
     Ok(Row { names: names.clone(), values })
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::StatementStatus;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_statement_is_compiled_once_whatever_its_parameters() {
+        const PAGE: &str = "SELECT name FROM sqlite_schema ORDER BY name LIMIT $1";
+        let connection = Connection::open(":memory:".into()).await.unwrap();
+
+        for limit in 1..=3 {
+            let statement = Statement::new(PAGE, Ok(vec![Value::Integer(Some(limit))])).unwrap();
+            connection.run(statement, usize::MAX).await.unwrap();
+        }
+
+        let state = connection.lock().await;
+        let prepared = state.sqlite.prepare_cached(PAGE).unwrap();
+        assert_eq!(prepared.get_status(StatementStatus::RePrepare), 0);
+        assert_eq!(prepared.get_status(StatementStatus::Run), 3);
+    }
 }
