@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use gangway_core::db::{DbError, FromRow, ReadTx};
-use gangway_core::sql;
+use gangway_core::{sql, values};
 use gangway_web::axum::http::Uri;
 use gangway_web::utoipa::{self, IntoParams, ToSchema};
 use gangway_web::{Error, Fatal, Path, State, TypedJson};
@@ -213,10 +213,7 @@ async fn many(
     if !(1..=MAX_BATCH).contains(&names.len()) {
         return Err(invalid("accounts", "1 to 100 names joined by commas"));
     }
-    let (mut tx, mut found) = (market.read().await?, BTreeMap::new());
-    for &name in &names {
-        found.extend(on_record(&mut tx, name).await?.map(|profile| (name.to_owned(), profile)));
-    }
+    let found = on_record(&mut market.read().await?, &names).await?;
     // Do not cache a missing profile, or a new one would stay invisible for minutes.
     let published = found.values().filter(|profile| profile.updated_at.is_some()).count();
     let caching = if published == names.len() { COMPLETE_BATCH } else { NO_STORE };
@@ -246,14 +243,17 @@ pub(crate) async fn published(tx: &mut ReadTx, account: &str) -> Result<Option<P
     tx.optional(profile).await
 }
 
-/// `None` for an account that has no record, even if it has published a profile.
-async fn on_record(tx: &mut ReadTx, account: &str) -> Result<Option<Profile>, DbError> {
-    let profile = sql!(
+/// It leaves out an account that has no record, even if it has published a profile.
+async fn on_record(
+    tx: &mut ReadTx,
+    accounts: &BTreeSet<&str>,
+) -> Result<BTreeMap<String, Profile>, DbError> {
+    let select =
         "SELECT name AS account, display_name, json_metadata, changed_block AS source_block_num,
                 updated_at, COALESCE(posting_pubkey, fetched_key) AS posting_pubkey
-         FROM market_accounts LEFT JOIN market_profiles p ON p.account = name
-         LEFT JOIN market_fetched_keys ON fetched_for = name WHERE name = $1",
-        account
-    );
-    tx.optional(profile).await
+         FROM (VALUES {rows}) AS wanted CROSS JOIN market_accounts
+         LEFT JOIN market_profiles p ON p.account = name
+         LEFT JOIN market_fetched_keys ON fetched_for = name WHERE name = wanted.column1";
+    let found = tx.all_for(select, accounts.iter().map(|&name| values![name]).collect()).await?;
+    Ok(found.into_iter().map(|it: Profile| (it.account.clone(), it)).collect())
 }
