@@ -3,29 +3,29 @@
 //!
 //! The tally holds the cursor, and every commit to these records checks the tally's version. So
 //! each entry counts exactly once, however many instances run, and a page that was read before an
-//! erasure cannot restore the erased values. `user rebuild` derives them again while the service
-//! runs, and reads the old ones as text, since they may be corrupt.
+//! erasure cannot restore the erased values.
 
-use std::collections::btree_map::Entry as Slot;
-use std::collections::{BTreeMap, HashMap};
+mod rebuild;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::ensure;
 use gangway_core::db::DbError;
-use gangway_core::ledger::{self, BatchProjection, Entry, USER_ERASED, Verdict};
+use gangway_core::ledger::{BatchProjection, Entry, USER_ERASED};
 use gangway_core::store::{Chain, LedgerStore};
 use gangway_core::worker::Worker;
 use gangway_core::{Id, Tenant, Timestamp, async_trait};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub(crate) use self::rebuild::rebuild;
 use crate::model::account::{Claim, handles_of};
 use crate::model::audit::Fields;
 use crate::model::location::GeoLocation;
-use crate::model::user::{Status, User};
+use crate::model::user::Status;
 use crate::store::{
-    ABSENT, ChangeSet, Document, Range, Record, Records, Store, StoreError, Stored, Write, retrying,
+    ChangeSet, Range, Record, Records, Store, StoreError, Stored, decode, retrying,
 };
 
 /// Raise it when more is derived from the same entries. Older records are then derived again.
@@ -42,26 +42,28 @@ const OTHER: &str = "Other";
 const TALLY_KEY: &str = "all";
 
 /// Pending changes to users' activity. Saving also updates the signals and the tally.
-struct Draft<'a> {
-    records: &'a Records,
+struct Draft {
     tally: Stored<Tally>,
     /// Each user's activity, before and after the changes.
     activities: BTreeMap<Id, (UserActivity, UserActivity)>,
 }
 
-impl<'a> Draft<'a> {
-    async fn open(records: &'a Records) -> Result<Self, StoreError> {
-        Ok(Self { records, tally: Tally::load(records).await?, activities: BTreeMap::new() })
+impl Draft {
+    /// `tally` is read first, so that the commit fails if an activity has changed since.
+    async fn open(
+        records: &Records,
+        tally: Stored<Tally>,
+        users: BTreeSet<Id>,
+    ) -> Result<Self, StoreError> {
+        let users = Vec::from_iter(users);
+        let found = UserActivity::load_each(records, &users).await?;
+        let activities =
+            users.into_iter().zip(found).map(|(id, it)| (id, (it.clone(), it))).collect();
+        Ok(Self { tally, activities })
     }
 
-    async fn activity(&mut self, user: Id) -> Result<&mut UserActivity, StoreError> {
-        Ok(match self.activities.entry(user) {
-            Slot::Occupied(slot) => &mut slot.into_mut().1,
-            Slot::Vacant(slot) => {
-                let found = UserActivity::load(self.records, user).await?;
-                &mut slot.insert((found.clone(), found)).1
-            }
-        })
+    fn activity(&mut self, user: Id) -> &mut UserActivity {
+        &mut self.activities.get_mut(&user).expect("the draft was opened with this user").1
     }
 
     fn save(mut self, changes: &mut ChangeSet) {
@@ -98,8 +100,8 @@ pub(crate) async fn forget(
     user: Id,
     changes: &mut ChangeSet,
 ) -> Result<(), StoreError> {
-    let mut draft = Draft::open(records).await?;
-    draft.activity(user).await?.forget();
+    let mut draft = Draft::open(records, Tally::load(records).await?, [user].into()).await?;
+    draft.activity(user).forget();
     draft.save(changes);
     Ok(())
 }
@@ -107,19 +109,22 @@ pub(crate) async fn forget(
 /// Applies one page of the ledger, and returns the new cursor. Returns `None` if it cleared old
 /// records for a rebuild, and must be called again.
 async fn advance(records: &Records) -> Result<Option<u64>, StoreError> {
-    let (mut draft, mut changes) = (Draft::open(records).await?, ChangeSet::default());
-    if draft.tally.is_clearing || draft.tally.format < FORMAT {
-        return clear_some(records, draft.tally).await.map(|()| None);
+    let (tally, mut changes) = (Tally::load(records).await?, ChangeSet::default());
+    if tally.is_clearing || tally.format < FORMAT {
+        return clear_some(records, tally).await.map(|()| None);
     }
-    let (tenant, after) = (records.tenant(), draft.tally.stats.through_entry);
+    let (tenant, after) = (records.tenant(), tally.stats.through_entry);
     let page = records.ledger().page(tenant, after, PAGE).await?;
     let entries = page.run_from(after).map_err(|fault| {
         DbError::Value(format!("the ledger of `{tenant}` cannot be followed: {fault}"))
     })?;
     let Some(last) = entries.last() else { return Ok(Some(after)) };
-    for entry in entries.iter().filter(|entry| entry.kind.starts_with("user.")) {
-        let Ok(user) = entry.subject.parse() else { continue };
-        draft.activity(user).await?.apply(entry, &page.personal_of(entry.seq));
+    let about_users = entries.iter().filter(|entry| entry.kind.starts_with("user."));
+    let about_users = about_users.filter_map(|entry| Some((entry.subject.parse().ok()?, entry)));
+    let users = about_users.clone().map(|(user, _)| user).collect();
+    let mut draft = Draft::open(records, tally, users).await?;
+    for (user, entry) in about_users {
+        draft.activity(user).apply(entry, &page.personal_of(entry.seq));
         draft.tally.stats.sign_ins += u64::from(entry.kind == SIGNED_IN);
     }
     draft.tally.stats.through_entry = last.seq;
@@ -253,6 +258,12 @@ impl UserActivity {
     pub(crate) async fn load(records: &Records, user: Id) -> Result<Self, StoreError> {
         let found = records.get::<Self>(&user.to_string()).await?;
         Ok(found.map_or_else(|| Self::new(user), |found| found.value))
+    }
+
+    async fn load_each(records: &Records, users: &[Id]) -> Result<Vec<Self>, StoreError> {
+        let found = records.documents_at::<Self>(users).await?;
+        let or_new = |(&user, found)| Ok(decode(found)?.map_or(Self::new(user), |it| it.value));
+        users.iter().zip(found).map(or_new).collect()
     }
 
     /// `personal` holds those of the entry's personal values that have not been erased.
@@ -408,133 +419,5 @@ impl Record for Tally {
 
     fn key(&self) -> String {
         TALLY_KEY.to_owned()
-    }
-}
-
-/// What a rebuild found.
-#[derive(Default)]
-pub(crate) struct Rebuilt {
-    pub(crate) users: u64,
-    /// Users and claims that were missing, or differed from the ledger.
-    pub(crate) repaired: u64,
-    /// The keys of users that the ledger does not know. They are left as they are.
-    pub(crate) unknown_users: Vec<String>,
-}
-
-pub(crate) async fn rebuild(records: &Records) -> anyhow::Result<Rebuilt> {
-    let verdict = ledger::verify(records.ledger(), records.tenant(), &[]).await?;
-    ensure!(matches!(verdict, Verdict::Intact(_)), "the ledger does not verify: {verdict}");
-    retrying(|| async {
-        let mut changes = ChangeSet::default();
-        let version = version(records.document::<Tally>(TALLY_KEY).await?.as_ref());
-        changes.overwrite(&Tally { is_clearing: true, ..Tally::default() }, Some(version));
-        records.commit(changes).await
-    })
-    .await?;
-    catch_up(records).await?;
-
-    let mut rebuilt = Rebuilt::default();
-    let mut activities = Scan::default();
-    while let Some(Document { key, .. }) = activities.next::<UserActivity>(records).await? {
-        let id = key.parse()?;
-        rebuilt.users += 1;
-        rebuilt.repaired += retrying(|| restore_user(records, id)).await?;
-    }
-    let mut claims = Scan::default();
-    while let Some(Document { key, .. }) = claims.next::<Claim>(records).await? {
-        rebuilt.repaired += retrying(|| drop_if_stale(records, &key)).await?;
-    }
-    let mut users = Scan::default();
-    while let Some(Document { key, .. }) = users.next::<User>(records).await? {
-        if is_known(records, &key).await? {
-            rebuilt.repaired += retrying(|| restore_claims(records, &key)).await?;
-        } else {
-            rebuilt.unknown_users.push(key);
-        }
-    }
-    Ok(rebuilt)
-}
-
-/// The document is read before the ledger, so a change in between fails the commit.
-async fn restore_user(records: &Records, id: Id) -> Result<u64, StoreError> {
-    let found = records.document::<User>(&id.to_string()).await?;
-    catch_up(records).await?;
-    let Some(user) = UserActivity::load(records, id).await?.fields.user(id) else { return Ok(0) };
-    if found.as_ref().and_then(parsed).as_ref() == Some(&user) {
-        return Ok(0);
-    }
-    let mut changes = ChangeSet::default();
-    changes.overwrite(&user, Some(version(found.as_ref())));
-    records.commit(changes).await.map(|()| 1)
-}
-
-async fn drop_if_stale(records: &Records, key: &str) -> Result<u64, StoreError> {
-    let Some(found) = records.document::<Claim>(key).await? else { return Ok(0) };
-    if let Some(claim) = parsed::<Claim>(&found).filter(|claim| claim.handle == key) {
-        let holder = records.document::<User>(&claim.user.to_string()).await?;
-        if holder
-            .as_ref()
-            .and_then(parsed)
-            .is_some_and(|it| handles_of(&it).contains(&claim.handle))
-        {
-            return Ok(0);
-        }
-    }
-    let (mut changes, expected) = (ChangeSet::default(), Some(found.version));
-    changes.writes.push(Write {
-        kind: Claim::KIND,
-        key: found.key,
-        expected,
-        body: None,
-        expires_at: None,
-    });
-    records.commit(changes).await.map(|()| 1)
-}
-
-async fn is_known(records: &Records, key: &str) -> Result<bool, StoreError> {
-    catch_up(records).await?;
-    Ok(records.document::<UserActivity>(key).await?.is_some()
-        || records.document::<User>(key).await?.is_none())
-}
-
-async fn restore_claims(records: &Records, key: &str) -> Result<u64, StoreError> {
-    let Some(user) = records.get::<User>(key).await? else { return Ok(0) };
-    let mut changes = ChangeSet::default();
-    for handle in handles_of(&user) {
-        if records.document::<Claim>(&handle).await?.is_none() {
-            changes.put(&Stored::new(Claim { handle, user: user.id }));
-        }
-    }
-    let missing = changes.writes.len() as u64;
-    if missing > 0 {
-        // Fails the commit if they have given up a handle meanwhile.
-        changes.put(&user);
-        records.commit(changes).await?;
-    }
-    Ok(missing)
-}
-
-fn version(document: Option<&Document>) -> u64 {
-    document.map_or(ABSENT, |document| document.version)
-}
-
-fn parsed<T: Record>(document: &Document) -> Option<T> {
-    serde_json::from_str(&document.body).ok()
-}
-
-/// A pass over all documents of one kind.
-#[derive(Default)]
-struct Scan {
-    page: std::vec::IntoIter<Document>,
-    after: Option<String>,
-}
-
-impl Scan {
-    async fn next<T: Record>(&mut self, records: &Records) -> Result<Option<Document>, StoreError> {
-        if self.page.len() == 0 {
-            let range = Range { after: self.after.as_deref(), ..Range::first(PAGE) };
-            self.page = records.documents::<T>(range).await?.into_iter();
-        }
-        Ok(self.page.next().inspect(|document| self.after = Some(document.key.clone())))
     }
 }

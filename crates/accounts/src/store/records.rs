@@ -55,6 +55,16 @@ impl Records {
         Ok(self.store.get(&self.tenant, T::KIND, key).await?)
     }
 
+    /// The [`document`](Self::document) for each of `keys`, in one call to the store.
+    pub(crate) async fn documents_at<T: Record>(
+        &self,
+        keys: &[impl ToString],
+    ) -> Result<Vec<Option<Document>>, StoreError> {
+        let keys = Vec::from_iter(keys.iter().map(ToString::to_string));
+        let names = Vec::from_iter(keys.iter().map(|key| (T::KIND, key.as_str())));
+        Ok(self.store.get_each(&self.tenant, &names).await?)
+    }
+
     /// As [`list`](Self::list), for records that may be unreadable.
     pub(crate) async fn documents<T: Record>(
         &self,

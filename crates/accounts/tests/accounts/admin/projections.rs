@@ -113,6 +113,28 @@ test_on_both_databases! {
         assert_eq!(office.documents(&DERIVED).await, before);
     }
 
+    async fn a_rebuild_repairs_users_and_claims_on_every_page(store: TestDatabase) {
+        let office = Office::open(store).await;
+        for number in 0..100 {
+            office.user(&format!("{number}@example.com"), Role::Customer).await;
+        }
+        office.follow().await;
+        let before = office.documents(&DERIVED).await;
+        let (users, claims) = (office.documents(&["user"]).await, office.documents(&["claim"]).await);
+        assert_eq!((users.len(), claims.len()), (101, 101), "a page and one more");
+
+        let mut damage = Vec::new();
+        for place in [0, 99, 100] {
+            let (handle, neighbours) = (&claims[place].1, &claims[50]);
+            let for_another_user = neighbours.2.replace(&neighbours.1, handle);
+            damage.push(("claim", handle.clone(), Some(for_another_user)));
+            damage.push(("user", users[place].1.clone(), (place == 99).then(|| "{spoiled".into())));
+        }
+        write(&office, damage).await;
+        office.command("user rebuild").await.unwrap();
+        assert_eq!(office.documents(&DERIVED).await, before);
+    }
+
     async fn a_rebuild_undoes_a_forged_role_and_names_a_forged_user(store: TestDatabase) {
         let office = Office::open(store).await;
         let bo = office.user("bo@example.com", Role::Customer).await;
