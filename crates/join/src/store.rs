@@ -23,6 +23,7 @@ pub(crate) mod scans;
 pub(crate) mod sightings;
 pub(crate) mod sponsored;
 pub(crate) mod transfers;
+pub(crate) mod unmatched;
 
 use gangway_core::db::{DbError, Migrations, ReadTx};
 use gangway_graphene::AccountName;
@@ -49,6 +50,7 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/010_operators.sql"),
         include_str!("../migrations/011_sponsors.sql"),
         include_str!("../migrations/012_delegations.sql"),
+        include_str!("../migrations/013_held_totals.sql"),
     ],
 );
 

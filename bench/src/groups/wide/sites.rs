@@ -22,7 +22,7 @@ use crate::harness::node::Node;
 use crate::harness::request::Request;
 use crate::harness::service::{Service, Setup};
 use crate::harness::store::Store;
-use crate::harness::{now, users};
+use crate::harness::{now, until, users};
 use crate::options::size;
 
 /// The browser in which a script starts, and the role of its user.
@@ -235,6 +235,12 @@ async fn add_orders(store: &Store, size: u32) -> Result<()> {
         .await?;
     }
     tx.commit().await?;
+    // The service would have totalled these as they came.
+    until("the total of the unmatched transfers", async || {
+        let total = sql!("SELECT amount FROM join_unmatched_totals");
+        Ok(db.read().await?.optional(total).await? == Some(u64::from(size.div_ceil(2)) * 300_000))
+    })
+    .await?;
     db.close().await;
     Ok(())
 }

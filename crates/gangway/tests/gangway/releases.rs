@@ -9,6 +9,8 @@ mod recording;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use gangway_core::db::Access;
+use gangway_core::sql;
 use gangway_core::testing::TestDatabase;
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
@@ -89,6 +91,21 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
     }
 }
 
+/// Waits until the running total of unmatched BLURT is the sum of the stored payments.
+async fn await_unmatched_total(store: &TestDatabase) {
+    let db = store.open_as(Access::Guest, &[]).await;
+    let is_whole = async || {
+        let query = sql!(
+            "SELECT 1 WHERE (SELECT SUM(amount) FROM join_unmatched_totals) = (
+                 SELECT SUM(amount) FROM join_payments
+                 WHERE disposition = 'held' AND dust = 0 AND reference IS NULL)"
+        );
+        db.read().await.unwrap().optional::<i64>(query).await.unwrap()
+    };
+    eventually("the total of the unmatched payments", is_whole).await;
+    db.close().await;
+}
+
 fn releases() -> Vec<PathBuf> {
     let folders = fs::read_dir(FIXTURES).unwrap().map(|entry| entry.unwrap().path());
     let folders = Vec::from_iter(folders);
@@ -114,6 +131,7 @@ async fn opens_whole(release: &Path, store: TestDatabase) {
     site.keep_head_fresh();
     let _server = Process::listening(&mut command(&site, "serve")).await;
     assert_holds(&survey(&site).await, &serde_json::from_str(&said).unwrap(), "");
+    await_unmatched_total(&site.store).await;
     assert!(run(&site, "market rebuild").await.contains("; 0 verdicts changed"));
 }
 

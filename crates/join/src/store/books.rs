@@ -55,27 +55,25 @@ pub(crate) async fn takings(
 ) -> Result<Vec<Takings>> {
     tx.all(sql!(
         concat!("SELECT rail, symbol, CAST(SUM(amount) AS BIGINT) AS received,
-             CAST(SUM(CASE WHEN counted = 1 AND EXISTS (
-                 SELECT 1 FROM join_chain_transactions WHERE subject = p.reference
-                     AND purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')
+             CAST(SUM(CASE WHEN counted = 1 AND provision.subject IS NOT NULL
                  AND (disposition = 'consumed' OR NOT EXISTS (
                      SELECT 1 FROM join_restored_orders WHERE reference = p.reference))
                  OR disposition = 'consumed' AND EXISTS (SELECT 1",
             paid_for_by!("'gift:' || p.reference"),
             ") THEN amount ELSE 0 END) AS BIGINT) AS consumed,
-             CAST(SUM(CASE WHEN EXISTS (
-                 SELECT 1 FROM join_refunds WHERE payment = p.id AND state <> 'failed')
-                 THEN amount ELSE 0 END) AS BIGINT) AS refunded,
+             CAST(SUM(CASE WHEN refund.payment IS NULL THEN 0 ELSE amount END) AS BIGINT) AS refunded,
              CAST(SUM(CASE WHEN disposition = 'held' THEN amount ELSE 0 END) AS BIGINT) AS held,
-             CAST(SUM(COALESCE((SELECT fee FROM join_refunds
-                                WHERE payment = p.id AND state <> 'failed'), 0)) AS BIGINT)
-                 AS refund_fees,
+             CAST(SUM(COALESCE(refund.fee, 0)) AS BIGINT) AS refund_fees,
              CAST(SUM(CASE WHEN disposition = 'refunded' THEN 0 ELSE taken_back END) AS BIGINT)
                  AS taken_back,
              CAST(SUM(CASE WHEN disposition = 'consumed' THEN surcharge ELSE 0 END) AS BIGINT)
                  AS surcharge,
              CAST(SUM(CASE WHEN disposition = 'consumed' THEN margin ELSE 0 END) AS BIGINT) AS margin
-         FROM join_payments p WHERE paid_at >= $1 AND paid_at < $2
+         FROM join_payments p
+             LEFT JOIN join_chain_transactions provision ON subject = p.reference
+                 AND purpose = 'provision' AND (ending IS NULL OR ending = 'confirmed')
+             LEFT JOIN join_refunds refund ON payment = p.id AND state <> 'failed'
+         WHERE paid_at >= $1 AND paid_at < $2
          GROUP BY rail, symbol ORDER BY rail, symbol"),
         from,
         to,

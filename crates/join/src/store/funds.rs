@@ -8,6 +8,8 @@ use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use super::Result;
+use super::payments::is_held_for_order;
+use super::unmatched::held_unmatched;
 use crate::domain::{Claims, Provisions, Rail, Reference};
 
 impl FromRow for Claims {
@@ -32,20 +34,24 @@ impl FromRow for Claims {
 /// Only `outcome` picks the outbox's rows, so that SQLite reads the unfinished ones and no history.
 pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result<Claims> {
     tx.one(sql!(
-        "SELECT * FROM
+        concat!(
+            "SELECT * FROM
          (SELECT CAST(COALESCE(SUM(unfinal_inflow), 0) AS BIGINT) AS unfinal_inflow
           FROM join_scans) AS scans,
-         (SELECT CAST(COALESCE(SUM(amount) FILTER (WHERE reference IS NOT NULL), 0) AS BIGINT)
-                     AS held_for_orders,
-                 CAST(COALESCE(SUM(amount) FILTER (WHERE reference IS NULL), 0) AS BIGINT)
-                     AS held_unmatched
-          FROM join_payments
-          WHERE disposition = 'held' AND dust = 0 AND recipient = $1 AND symbol = 'BLURT'
-              AND standing <> 'gift') AS held,
+         (SELECT ",
+            held_unmatched!(),
+            " AS held_unmatched) AS unmatched,
+         (SELECT CAST(COALESCE(SUM(amount), 0) AS BIGINT) AS held_for_orders
+          FROM join_payments WHERE ",
+            is_held_for_order!(),
+            "
+              AND recipient = $1 AND symbol = 'BLURT' AND standing <> 'gift') AS held,
          (SELECT COUNT(*) AS gifts, CAST(COALESCE(SUM(paid), 0) AS BIGINT) AS gifts_worth
           FROM join_orders WHERE reference IN (
               SELECT reference FROM join_payments
-              WHERE disposition = 'held' AND dust = 0 AND standing = 'gift')) AS unused,
+              WHERE ",
+            is_held_for_order!(),
+            " AND standing = 'gift')) AS unused,
          (SELECT orders AS reserved, worth AS reserved_worth FROM join_reservations) AS quotes,
          (SELECT COUNT(*) AS refunds,
                  CAST(COALESCE(SUM(outlay), 0) AS BIGINT) AS refunds_worth,
@@ -66,7 +72,8 @@ pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result
                      AS in_flight_worth
           FROM join_chain_transactions JOIN join_orders ON reference = subject
           WHERE ending IS NULL AND purpose = 'provision' AND included_id IS NULL
-         ) AS outbox",
+         ) AS outbox"
+        ),
         provisioner.as_str(),
     ))
     .await

@@ -11,10 +11,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Result;
+use super::payments::is_held_for_order;
 use super::sponsored::paid_for_by;
 use crate::domain::{OrderSummary, Payment, PaymentMatch, Rail, Reference};
 
-/// The [`OrderSummary`] of each order that `$orders` selects.
+/// The [`OrderSummary`] of each order that `$orders` selects. It counts where `EXISTS` would do, since
+/// PostgreSQL may answer that for a long page by reading the whole of the other table.
 macro_rules! lines {
     ($orders:expr, $sorted_by:literal) => {
         concat!(
@@ -26,11 +28,11 @@ macro_rules! lines {
                  (SELECT COUNT(*) FROM join_payments
                   WHERE reference = o.reference AND dust = 0 AND disposition = 'held'
                       AND standing <> 'gift') AS held,
-                 EXISTS (SELECT 1 FROM join_payments WHERE reference = o.reference
-                         AND standing = 'gift' AND disposition = 'held') AS is_unused_gift,
-                 EXISTS (SELECT 1",
+                 (SELECT COUNT(*) FROM join_payments WHERE reference = o.reference
+                  AND standing = 'gift' AND disposition = 'held') > 0 AS is_unused_gift,
+                 (SELECT COUNT(*)",
             paid_for_by!("'gift:' || o.reference"),
-            ") AS is_redeemed_gift,
+            ") > 0 AS is_redeemed_gift,
                  (SELECT COUNT(*) FROM join_sightings WHERE reference = o.reference) AS sightings
              FROM (SELECT * FROM join_orders WHERE ",
             $orders,
@@ -42,7 +44,7 @@ macro_rules! lines {
 
 /// A page of the orders that meet `$condition`. It takes a [`ListCursor`] and a limit.
 macro_rules! page {
-    ($condition:literal) => {
+    ($condition:expr) => {
         lines!(
             concat!(
                 $condition,
@@ -100,12 +102,12 @@ pub(crate) async fn orders(
             now,
         ),
         Show::Stuck => sql!(
-            page!(
-                "reference IN (SELECT reference FROM join_payments
-                               WHERE disposition = 'held' AND dismissed_at IS NULL AND dust = 0
-                                   AND standing <> 'gift')
+            page!(concat!(
+                "reference IN (SELECT reference FROM join_payments WHERE ",
+                is_held_for_order!(),
+                " AND dismissed_at IS NULL AND standing <> 'gift')
                  AND (decided_at IS NOT NULL OR expires_at <= $4)"
-            ),
+            )),
             millis,
             key,
             limit,
@@ -402,10 +404,11 @@ pub(crate) async fn backlog(
     overdue_since: Timestamp,
 ) -> Result<Backlog> {
     tx.one(sql!(
-        "SELECT COUNT(DISTINCT reference) FILTER (WHERE review IS NOT NULL) AS reviews,
+        concat!("SELECT COUNT(DISTINCT reference) FILTER (WHERE review IS NOT NULL) AS reviews,
              COUNT(DISTINCT reference) FILTER (WHERE ending <> 'confirmed') AS interventions,
              COUNT(*) FILTER (WHERE review IS NULL AND ending = 'confirmed' AND NOT is_being_paid)
-                 AS strays,
+                 + (SELECT COUNT(*) FROM join_payments WHERE disposition = 'held' AND dust = 0
+                        AND reference IS NULL AND dismissed_at IS NULL) AS strays,
              (SELECT COUNT(*) FROM join_chain_transactions
               WHERE ending IS NULL AND waiting_for_funds = 1 AND purpose = 'provision')
                  AS waiting_for_funds,
@@ -417,13 +420,13 @@ pub(crate) async fn backlog(
                              WHERE subject = p.id AND waiting_for_funds = 1))) AS unfinished_refunds,
              (SELECT COUNT(*) FROM join_other_transfers WHERE is_listed = 1) AS unusable,
              (SELECT COUNT(*) FROM join_requests WHERE closed_at IS NULL) AS requests
-         FROM (SELECT p.reference, o.review,
-                   COALESCE((SELECT ending FROM join_chain_transactions
-                       WHERE subject = p.reference AND purpose = 'provision'), 'confirmed') AS ending,
+         FROM (SELECT p.reference, o.review, COALESCE(ending, 'confirmed') AS ending,
                    standing = 'part' AND o.decided_at IS NULL AND o.expires_at > $1 AS is_being_paid
-               FROM join_payments p LEFT JOIN join_orders o ON o.reference = p.reference
-               WHERE disposition = 'held' AND dismissed_at IS NULL AND dust = 0
-                   AND standing <> 'gift') AS held",
+               FROM (SELECT reference, standing FROM join_payments WHERE ", is_held_for_order!(), "
+                         AND dismissed_at IS NULL AND standing <> 'gift') AS p
+                   LEFT JOIN join_orders o ON o.reference = p.reference
+                   LEFT JOIN join_chain_transactions ON subject = p.reference AND purpose = 'provision'
+              ) AS held"),
         now,
         overdue_since,
     ))

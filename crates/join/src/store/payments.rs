@@ -13,6 +13,16 @@ use crate::domain::{Amount, DustTotal, Markup, Origin, Payment, Rail, Reference,
 /// How many transfers of dust are read with an order, besides those that are parts of its quote.
 const DUST_READ: u32 = 20;
 
+/// The condition that a payment is held, names an order and is no dust. The index
+/// `join_payments_held_for_orders` serves only this very expression.
+macro_rules! is_held_for_order {
+    () => {
+        "CASE WHEN disposition = 'held' AND dust = 0 AND reference IS NOT NULL THEN 1 END = 1"
+    };
+}
+
+pub(super) use is_held_for_order;
+
 /// The number in `column`, in the row's `symbol` on its `rail`.
 pub(super) fn amount(row: &Row, column: &str) -> Result<Amount> {
     let code: String = row.get("symbol")?;

@@ -1,6 +1,6 @@
 //! The worker that keeps the operator's records true: it confirms the refunds that end outside Join,
-//! dates old payments, and raises an alert when the books differ from the chain. With none of that to
-//! do, it asks no node and no provider.
+//! dates old payments, totals the unmatched ones, and raises an alert when the books differ from the
+//! chain. With none of that to do, it asks no node and no provider.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,6 +25,8 @@ const SLOWEST_REFUND_CHECK: Duration = Duration::from_hours(1);
 const DATING_RETRY: Duration = Duration::from_mins(1);
 /// How often a difference is looked at again, so that its all-clear comes soon after it is booked.
 const DIFFERENCE_RECHECK: Duration = Duration::from_secs(15);
+/// Few enough that no order waits long for the write.
+const PAYMENTS_TOTALLED_AT_ONCE: u32 = 1_000;
 
 pub struct Bookkeeper {
     join: Arc<JoinState>,
@@ -78,6 +80,16 @@ impl Bookkeeper {
         self.books_due = clock.after(wait);
         Ok(())
     }
+}
+
+/// Returns whether there was anything to total.
+async fn total_unmatched(join: &JoinState, fence: &Fence) -> store::Result<bool> {
+    if !store::unmatched::is_behind(&mut join.db.read().await?).await? {
+        return Ok(false);
+    }
+    let mut change = join.change(Some(fence)).await?;
+    store::unmatched::catch_up(&mut change.tx, PAYMENTS_TOTALLED_AT_ONCE).await?;
+    change.commit().await.map(|()| true)
 }
 
 /// Ends a Lightning refund once BTCPay has paid it out.
@@ -134,6 +146,6 @@ impl LeasedWorker for Bookkeeper {
             }
             self.dating_due = now + DATING_RETRY;
         }
-        Ok(INTERVAL)
+        Ok(if total_unmatched(&self.join, fence).await? { Duration::ZERO } else { INTERVAL })
     }
 }

@@ -1,11 +1,14 @@
 //! Join never sells more than it holds.
 
 use gangway_core::testing::TestDatabase;
+use gangway_core::worker::LeasedWorker;
 use gangway_core::{sql, test_on_both_databases};
 use gangway_devnet::{Genesis, GenesisAccount, PASSWORD};
-use gangway_join::{OrderError, Rail};
+use gangway_graphene::Asset;
+use gangway_join::{Bookkeeper, OrderError, Rail, Sweeper};
 
-use crate::world::{World, blurt};
+use crate::restore::restore_after;
+use crate::world::{World, back_to, blurt};
 
 pub(crate) async fn world_with(
     store: TestDatabase,
@@ -21,7 +24,92 @@ async fn is_on_offer(world: &World) -> bool {
     world.join().offers().await.unwrap()[0].is_available
 }
 
+/// Lets the bookkeeper finish, checks the running total against the payments, and returns it.
+async fn total_unmatched(world: &World) -> i64 {
+    let mut bookkeeper = Bookkeeper::new(world.join());
+    while bookkeeper.step(&world.process.fence).await.unwrap().is_zero() {}
+    let query = sql!(
+        "SELECT COALESCE((SELECT amount FROM join_unmatched_totals WHERE recipient = 'join'), 0),
+             CAST(COALESCE(SUM(amount), 0) AS BIGINT)
+         FROM join_payments
+         WHERE disposition = 'held' AND dust = 0 AND reference IS NULL AND recipient = 'join'"
+    );
+    let (total, sum): (i64, i64) = world.process.db.read().await.unwrap().one(query).await.unwrap();
+    assert_eq!(total, sum);
+    total
+}
+
+/// Join has 301 BLURT of its own, and holds unmatched transfers of 700 and 1,000.
+async fn holding_strays(store: TestDatabase) -> World {
+    let mut world = world_with(store, 301, &[]).await;
+    world.order("carol").await;
+    for amount in [blurt(700), blurt(1_000), Asset::blurt(1)] {
+        world.chain.transfer("alice", "join", amount, "no such order").unwrap();
+        world.run(1).await;
+    }
+    world.run_until_idle().await;
+    world
+}
+
+#[tokio::test]
+async fn a_restored_backup_has_the_total_of_its_own_payments() {
+    let mut world = holding_strays(TestDatabase::sqlite()).await;
+    total_unmatched(&world).await;
+    restore_after(&mut world, async |world| {
+        world.admin().refund(&world.held().await[0], back_to("alice")).await.unwrap();
+        assert_eq!(total_unmatched(world).await, blurt(1_000).units);
+    })
+    .await;
+    assert_eq!(total_unmatched(&world).await, blurt(1_700).units);
+}
+
 test_on_both_databases! {
+    async fn unmatched_money_counts_exactly_whether_or_not_it_is_totalled(store: TestDatabase) {
+        let mut world = holding_strays(store).await;
+        let sweepers = Sweeper::all(world.join()).into_iter();
+        world.process.others.extend(sweepers.map(|it| Box::new(it) as _));
+        // There is room for one more order, with less than a BLURT to spare.
+        let assert_room_for_one = async |world: &mut World, name| {
+            assert!(is_on_offer(world).await);
+            world.order(name).await;
+            assert!(!is_on_offer(world).await);
+            world.run_until_idle().await;
+        };
+        assert_room_for_one(&mut world, "dave").await;
+        assert_eq!(total_unmatched(&world).await, blurt(1_700).units);
+        assert_room_for_one(&mut world, "erin").await;
+
+        world.admin().refund(&world.held().await[0], back_to("alice")).await.unwrap();
+        world.run_until_idle().await;
+        assert_room_for_one(&mut world, "fred").await;
+        assert_eq!(total_unmatched(&world).await, blurt(1_000).units);
+
+        world.migrate_again_from(13).await;
+        assert_room_for_one(&mut world, "gina").await;
+        assert_eq!(total_unmatched(&world).await, blurt(1_000).units);
+    }
+
+    /// An instance of an older release stores payments so, with no thought of the total.
+    async fn the_total_takes_in_more_than_a_batch_of_another_writer_s_payments(store: TestDatabase) {
+        let world = World::new(store).await;
+        let insert = sql!(
+            "WITH RECURSIVE count (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM count WHERE n < 1002)
+             INSERT INTO join_payments (id, rail, sender, recipient, amount, symbol, memo, block,
+                 standing, disposition, recorded_at)
+             SELECT 'stray' || n, 'BLURT', 'alice', CASE WHEN n = 1 THEN 'bob' ELSE 'join' END,
+                 1000, 'BLURT', $1, 1, 'unmatched', 'held', 0
+             FROM count",
+            b"",
+        );
+        let refund = sql!("UPDATE join_payments SET disposition = 'refunded' WHERE id <> 'stray2'");
+        for (statement, total) in [(insert, 1_001), (refund, 1)] {
+            let mut tx = world.process.db.write().await.unwrap();
+            tx.execute(statement).await.unwrap();
+            tx.commit().await.unwrap();
+            assert_eq!(total_unmatched(&world).await, blurt(total).units);
+        }
+    }
+
     async fn open_orders_reserve_their_worth(store: TestDatabase) {
         let mut world = world_with(store, 601, &[]).await;
         world.order("carol").await;

@@ -175,6 +175,11 @@ impl World {
     /// Takes the database back to before the migration `first`, and restarts, which migrates it.
     pub(crate) async fn migrate_again_from(&mut self, first: u32) {
         let undoing = [
+            (13, sql!("DROP TABLE join_unmatched_totals")),
+            (13, sql!("DROP INDEX join_payments_untotalled")),
+            (13, sql!("DROP INDEX join_payments_held_for_orders")),
+            (13, sql!("DROP INDEX join_payments_unmatched")),
+            (13, sql!("ALTER TABLE join_payments DROP COLUMN totalled")),
             (12, sql!("DROP TABLE join_delegations")),
             (11, sql!("DROP TABLE join_rewards")),
             (11, sql!("DROP TABLE join_invitations")),
