@@ -17,3 +17,8 @@ CREATE INDEX join_payments_held_for_orders ON join_payments (reference)
     WHERE CASE WHEN disposition = 'held' AND dust = 0 AND reference IS NOT NULL THEN 1 END = 1;
 CREATE INDEX join_payments_unmatched ON join_payments (dust, reference, dismissed_at)
     WHERE disposition = 'held' AND reference IS NULL AND dismissed_at IS NULL;
+
+-- SQLite would use this for `IS NULL`, and read the whole history to find what is unfinished.
+DROP INDEX join_chain_transactions_by_inclusion;
+CREATE INDEX join_chain_transactions_by_inclusion ON join_chain_transactions (included_id)
+    WHERE included_id IS NOT NULL;

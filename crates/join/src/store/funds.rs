@@ -31,7 +31,7 @@ impl FromRow for Claims {
     }
 }
 
-/// Only `outcome` picks the outbox's rows, so that SQLite reads the unfinished ones and no history.
+/// Every quote runs this, so it reads no history and no payment that is totalled.
 pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result<Claims> {
     tx.one(sql!(
         concat!(

@@ -44,12 +44,20 @@ macro_rules! lines {
 
 /// A page of the orders that meet `$condition`. It takes a [`ListCursor`] and a limit.
 macro_rules! page {
+    // For a few orders among many. With `+ 0`, PostgreSQL cannot look for them by walking all by time.
+    (few: $condition:expr) => {
+        page!($condition, "created_at + 0")
+    };
     ($condition:expr) => {
+        page!($condition, "created_at")
+    };
+    ($condition:expr, $time:literal) => {
         lines!(
             concat!(
                 $condition,
-                " AND (created_at, reference) < ($1, $2)
-                 ORDER BY created_at DESC, reference DESC LIMIT $3"
+                " AND (created_at, reference) < ($1, $2) ORDER BY ",
+                $time,
+                " DESC, reference DESC LIMIT $3"
             ),
             "created_at DESC, reference DESC"
         )
@@ -102,7 +110,7 @@ pub(crate) async fn orders(
             now,
         ),
         Show::Stuck => sql!(
-            page!(concat!(
+            page!(few: concat!(
                 "reference IN (SELECT reference FROM join_payments WHERE ",
                 is_held_for_order!(),
                 " AND dismissed_at IS NULL AND standing <> 'gift')

@@ -141,11 +141,12 @@ pub(crate) async fn save(tx: &mut WriteTx, tx_key: &ChainTxKey, row: &ChainTx) -
 
 /// Up to `limit` orders whose provision is signed and in no block.
 pub(crate) async fn orders_in_flight(tx: &mut ReadTx, limit: u32) -> Result<Vec<Order>> {
+    // For `transaction_id IS NOT NULL`, SQLite would read every attempt that was ever made.
     tx.all(sql!(
         "SELECT * FROM join_orders WHERE reference IN (
              SELECT subject FROM join_chain_transactions
              WHERE ending IS NULL AND purpose = 'provision'
-                 AND transaction_id IS NOT NULL AND included_id IS NULL)
+                 AND transaction_id <> '' AND included_id IS NULL)
          ORDER BY decided_at, reference LIMIT $1",
         limit,
     ))
