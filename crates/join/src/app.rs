@@ -165,6 +165,7 @@ fn jobs(join: &Arc<JoinState>, context: &Context) -> Result<Vec<Job>, OutboundEr
     let sweepers = Sweeper::all(join).into_iter().map(|it| {
         let (name, network) = (it.lease(), it.network);
         Job::leased_if(name, context.lease(name), it, is_workable(network))
+            .woken_by(&join.chain(network).wake_sweeper)
     });
     let monitors = Monitor::all(join).into_iter().map(|it| Job::local(it.name(), it));
     let prices = join.price_refresher()?.map(|it| Job::local("join.prices", it));

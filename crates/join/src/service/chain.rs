@@ -31,6 +31,8 @@ pub(crate) struct Chain {
     pub takes_payments: bool,
     /// Wakes this chain's engine.
     pub wake: Wake,
+    /// Wakes the worker that reads its gaps, if this instance runs it.
+    pub wake_sweeper: Wake,
     /// Whether the collector has been found to exist.
     has_collector: AtomicBool,
     /// The trouble that each source found in its last check.
@@ -64,6 +66,7 @@ impl Chain {
             has_collector: provisioner.is_some().into(),
             pool: Arc::new(pool),
             wake: Wake::new(),
+            wake_sweeper: Wake::new(),
             troubles: Mutex::default(),
             last_failure: Mutex::default(),
             network,

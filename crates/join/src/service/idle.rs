@@ -380,9 +380,7 @@ impl GapReader {
                 | IdleVerdict::HistoryChanged
                 | IdleVerdict::HistoryNotServed => gap.next,
             };
-            let mut change = join.change(fence).await?;
-            store::gaps::advance(&mut change.tx, chain.network, gap, next).await?;
-            change.commit().await?;
+            shorten(join.change(fence).await?, chain, gap, next).await?;
             return Ok(true);
         }
 
@@ -396,10 +394,18 @@ impl GapReader {
 
         let mut change = join.change(fence).await?;
         inbox.take(&mut change, &blocks, fees, false).await?;
-        store::gaps::advance(&mut change.tx, chain.network, gap, last.number() + 1).await?;
-        change.commit().await?;
+        shorten(change, chain, gap, last.number() + 1).await?;
         Ok(true)
     }
+}
+
+/// Commits that `gap` is read up to `next`. At its end the engine is woken, since orders may wait for it.
+async fn shorten(mut change: Change<'_>, chain: &Chain, gap: &Gap, next: u32) -> store::Result<()> {
+    store::gaps::advance(&mut change.tx, chain.network, gap, next).await?;
+    if next > gap.last {
+        change.wake(chain.network);
+    }
+    change.commit().await
 }
 
 /// A finding for the books, if the newest blocks of `chain` may hold a payment that is not recorded.

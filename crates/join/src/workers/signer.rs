@@ -91,6 +91,9 @@ pub(crate) async fn sign_due(
                 && (name == NameIs::TakenForGood
                     || provisioning.order.sponsor().is_some()
                     || store::gaps::follow_payment_of(&mut signer.change.tx, order).await?);
+            if must_wait {
+                join.chain(Network::Blurt).wake_sweeper.wake();
+            }
             signer
                 .provision(provisioning, if must_wait { NameIs::Unsettled } else { name })
                 .await?;
