@@ -4,7 +4,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked --package gangway
+RUN cargo build --release --locked --package gangway --all-features
 
 FROM debian:bookworm-slim
 RUN apt-get update \

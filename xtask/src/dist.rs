@@ -12,8 +12,10 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const BINARY: &str = "target/release/gangway";
 
 /// Each file of the repository that is shipped, and its place below `/usr`.
-const FILES: [(&str, &str); 9] = [
+const FILES: [(&str, &str); 11] = [
     ("deploy/gangway.service", "lib/systemd/system/gangway.service"),
+    ("deploy/gangway-backup.service", "lib/systemd/system/gangway-backup.service"),
+    ("deploy/gangway-backup.timer", "lib/systemd/system/gangway-backup.timer"),
     ("deploy/example.env", "share/gangway/example.env"),
     ("deploy/nginx.conf", "share/gangway/nginx.conf"),
     ("deploy/nginx-market.conf", "share/gangway/nginx-market.conf"),
@@ -32,7 +34,7 @@ const COMPLETIONS: [(&str, &str); 3] = [
 
 pub(crate) fn write() -> Result<()> {
     let mut build = command(env!("CARGO"), &["build", "--locked", "--release"]);
-    run(build.args(["--package=gangway", "--target-dir=target"]))?;
+    run(build.args(["--package=gangway", "--all-features", "--target-dir=target"]))?;
     let (dist, tree) = (root().join("target/dist"), root().join("target/dist-tree"));
     for folder in [&dist, &tree] {
         if folder.exists() {
