@@ -32,6 +32,7 @@ use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 pub use gangway_macros::FromRow;
 use parking_lot::Mutex;
 
@@ -93,20 +94,22 @@ impl Database {
     /// # Errors
     ///
     /// An [`OpenError`] that says why. No migration has then been applied.
-    pub async fn open(
-        url: &DatabaseUrl,
+    pub fn open<'a>(
+        url: &'a DatabaseUrl,
         access: Access,
-        apps: &[Migrations],
-    ) -> Result<Self, OpenError> {
-        let db = match &url.engine {
-            Engine::Sqlite(path) => sqlite::connect(path, access, url.durable).await?,
-            Engine::Postgres(secret) => postgres::connect(secret, access).await?,
-        };
-        if let Err(error) = db.prepare(apps).await {
-            db.close().await;
-            return Err(error);
-        }
-        Ok(db)
+        apps: &'a [Migrations],
+    ) -> BoxFuture<'a, Result<Self, OpenError>> {
+        Box::pin(async move {
+            let db = match &url.engine {
+                Engine::Sqlite(path) => sqlite::connect(path, access, url.durable).await?,
+                Engine::Postgres(secret) => postgres::connect(secret, access).await?,
+            };
+            if let Err(error) = db.prepare(apps).await {
+                db.close().await;
+                return Err(error);
+            }
+            Ok(db)
+        })
     }
 
     /// A handle to the same database, whose transactions use `tenant`'s ledger and outbox. On
@@ -213,18 +216,20 @@ impl Database {
     ///
     /// [`DbError::Engine`] if the database cannot be reached or the wait takes over 10 s.
     /// [`DbError::Shut`] if the data has been moved to another store.
-    pub async fn write(&self) -> Result<WriteTx, DbError> {
-        self.ensure_tenant()?;
-        let mut tx = self.begin_write().await?;
-        if !self.is_sqlite() {
-            postgres::lock_tip(&mut tx).await?;
-            // `store switch` cannot see an instance that has lost its connections, so it may have
-            // closed the database since this instance started.
-            if self.access == Access::Owner {
-                mark::ensure_servable(&mut tx).await?;
+    pub fn write(&self) -> BoxFuture<'_, Result<WriteTx, DbError>> {
+        Box::pin(async {
+            self.ensure_tenant()?;
+            let mut tx = self.begin_write().await?;
+            if !self.is_sqlite() {
+                postgres::lock_tip(&mut tx).await?;
+                // `store switch` cannot see an instance that has lost its connections, so it may have
+                // closed the database since this instance started.
+                if self.access == Access::Owner {
+                    mark::ensure_servable(&mut tx).await?;
+                }
             }
-        }
-        Ok(tx)
+            Ok(tx)
+        })
     }
 
     /// Begins a write transaction for a worker that holds a lease.

@@ -1,4 +1,8 @@
 //! One kind of connection for both engines: rusqlite's for SQLite, and sqlx's for PostgreSQL.
+//!
+//! Its futures are boxed, here and in the pool. The body of an `async fn` is compiled again in every
+//! crate that awaits it, and its state becomes part of every caller's. For the drivers, that would
+//! be much of a build's time and of the binary's size.
 
 mod postgres;
 mod sqlite;
@@ -8,7 +12,9 @@ use std::fmt::Write as _;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, TryFutureExt};
 use sqlx::postgres::PgConnectOptions;
 use tokio::time::timeout;
 
@@ -55,6 +61,9 @@ pub(super) fn placeholders(rows: usize, width: usize, is_sqlite: bool) -> String
     list + ")"
 }
 
+/// A call to the database, whose code only this crate compiles.
+pub(super) type Call<'a, T> = BoxFuture<'a, Result<T, DbError>>;
+
 /// What a statement did.
 #[derive(Default)]
 struct Outcome {
@@ -70,14 +79,15 @@ pub(super) enum Target {
 }
 
 impl Target {
-    pub(super) async fn connect(&self) -> Result<Connection, DbError> {
-        Ok(match self {
-            Self::Sqlite(path) => Connection::Sqlite(sqlite::Connection::open(path.clone()).await?),
-            // The driver's future takes many kilobytes, which every caller's would include.
-            Self::Postgres(options) => {
-                Connection::Postgres(Box::pin(postgres::Connection::open(options)).await?)
+    pub(super) fn connect(&self) -> Call<'_, Connection> {
+        match self {
+            Self::Sqlite(path) => {
+                sqlite::Connection::open(path.clone()).map_ok(Connection::Sqlite).boxed()
             }
-        })
+            Self::Postgres(options) => {
+                postgres::Connection::open(options).map_ok(Connection::Postgres).boxed()
+            }
+        }
     }
 }
 
@@ -104,16 +114,13 @@ impl Connection {
     }
 
     /// Starts a transaction with `statement`, which is some form of `BEGIN`.
-    pub(super) async fn begin(&mut self, statement: &'static str) -> Result<(), DbError> {
-        on_either!(self, |it| it.begin(statement).await)
+    pub(super) fn begin(&mut self, statement: &'static str) -> Call<'_, ()> {
+        on_either!(self, |it| it.begin(statement).boxed())
     }
 
     /// Runs any number of statements that have no parameters.
-    pub(super) async fn script(
-        &mut self,
-        text: impl Into<Cow<'static, str>>,
-    ) -> Result<(), DbError> {
-        on_either!(self, |it| it.script(text.into()).await)
+    pub(super) fn script(&mut self, text: Cow<'static, str>) -> Call<'_, ()> {
+        on_either!(self, |it| it.script(text).boxed())
     }
 
     /// Returns how many rows it changed.
@@ -137,13 +144,13 @@ impl Connection {
         on_either!(self, |it| it.fetch(statement))
     }
 
-    pub(super) async fn commit(&mut self) -> Result<(), DbError> {
-        on_either!(self, |it| it.commit().await)
+    pub(super) fn commit(&mut self) -> Call<'_, ()> {
+        on_either!(self, |it| it.commit().boxed())
     }
 
     /// Ends the open transaction, if there is one, without its changes.
-    pub(super) async fn roll_back(&mut self) -> Result<(), DbError> {
-        on_either!(self, |it| it.roll_back().await)
+    pub(super) fn roll_back(&mut self) -> Call<'_, ()> {
+        on_either!(self, |it| it.roll_back().boxed())
     }
 
     /// Rolls back if that takes no wait, and returns whether it did.
@@ -151,13 +158,13 @@ impl Connection {
         matches!(self, Self::Sqlite(it) if it.try_roll_back())
     }
 
-    pub(super) async fn close(self) -> Result<(), DbError> {
-        on_either!(self, |it| it.close().await)
+    pub(super) fn close(self) -> Call<'static, ()> {
+        on_either!(self, |it| it.close().boxed())
     }
 
     /// Runs `statement`, and keeps at most its first `limit` rows.
-    async fn run(&mut self, statement: Statement, limit: usize) -> Result<Outcome, DbError> {
-        on_either!(self, |it| it.run(statement, limit).await)
+    fn run(&mut self, statement: Statement, limit: usize) -> Call<'_, Outcome> {
+        on_either!(self, |it| it.run(statement, limit).boxed())
     }
 }
 

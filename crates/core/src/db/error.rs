@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 /// A statement or a transaction failed. If the engine refused, the transaction is over.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DbError {
     /// A row with the same key or unique value exists.

@@ -15,7 +15,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 
-use super::driver::{Connection, Target, within};
+use super::driver::{Call, Connection, Target, within};
 use super::{ACQUIRE_TIMEOUT, DbError};
 
 /// A spare connection that has been idle for this long is closed when the pool is next used.
@@ -51,19 +51,21 @@ impl Pool {
     }
 
     /// Lends a connection on which `statement` has begun a transaction.
-    pub(super) async fn begin(self: &Arc<Self>, statement: &'static str) -> Result<Lent, DbError> {
-        let mut lent = self.acquire().await?;
-        if lent.is_sqlite() {
-            return lent.begin(statement).await.map(|()| lent);
-        }
-        // A server may close an idle connection, and a firewall may forget one without telling
-        // either end. `BEGIN` finds that out, and is safe to repeat on a new connection.
-        if within(ANSWER_TIMEOUT, lent.begin(statement)).await.is_err() {
-            let Loan { permit, .. } = lent.take();
-            lent = self.lend(self.open().await?, permit);
-            within(ACQUIRE_TIMEOUT, lent.begin(statement)).await?;
-        }
-        Ok(lent)
+    pub(super) fn begin(self: &Arc<Self>, statement: &'static str) -> Call<'_, Lent> {
+        Box::pin(async move {
+            let mut lent = self.acquire().await?;
+            if lent.is_sqlite() {
+                return lent.begin(statement).await.map(|()| lent);
+            }
+            // A server may close an idle connection, and a firewall may forget one without telling
+            // either end. `BEGIN` finds that out, and is safe to repeat on a new connection.
+            if within(ANSWER_TIMEOUT, lent.begin(statement)).await.is_err() {
+                let Loan { permit, .. } = lent.take();
+                lent = self.lend(self.open().await?, permit);
+                within(ACQUIRE_TIMEOUT, lent.begin(statement)).await?;
+            }
+            Ok(lent)
+        })
     }
 
     /// Lends a connection that is in no transaction.
@@ -111,9 +113,9 @@ impl Pool {
     async fn open(&self) -> Result<Member, DbError> {
         let connection = within(ACQUIRE_TIMEOUT, async {
             let mut connection = self.target.connect().await?;
-            connection.script(self.setup).await.map(|()| connection)
+            connection.script(self.setup.into()).await.map(|()| connection)
         });
-        let (connection, now) = (Box::pin(connection).await?, Instant::now());
+        let (connection, now) = (connection.await?, Instant::now());
         Ok(Member { connection, opened_at: now, returned_at: now })
     }
 

@@ -24,10 +24,12 @@ pub(super) const SERVING: &str = "hashtext('gangway.serving'), hashtext(current_
 
 /// How many tenants of one process can write at once.
 const MAX_WRITERS: u32 = 4;
-const READER_SETUP: &str = "SET idle_in_transaction_session_timeout = '60s'";
+/// JIT compiling takes half a second for each run of a query that PostgreSQL expects to be costly,
+/// which is longer than any of ours takes without it.
+const READER_SETUP: &str = "SET idle_in_transaction_session_timeout = '60s'; SET jit = off";
 /// A client that stops reading a long reply is not idle. Only `tcp_user_timeout` ends that wait.
 const WRITER_SETUP: &str = "SET idle_in_transaction_session_timeout = '5s';
-                            SET tcp_user_timeout = '5s'; SET lock_timeout = '10s'";
+                            SET tcp_user_timeout = '5s'; SET lock_timeout = '10s'; SET jit = off";
 
 pub(super) async fn connect(url: &Secret, access: Access) -> Result<Database, OpenError> {
     let options = options(url)?;

@@ -1,7 +1,6 @@
 //! A statement with its parameters. The text is a constant, so no input can become SQL.
 //!
-//! Many rows can go in one statement, since a round trip costs more than a row does. That is true
-//! on SQLite too, where each write is a hop to another thread.
+//! Many rows can go in one statement, since a round trip costs more than a row does.
 
 use futures_util::TryStreamExt;
 
@@ -74,7 +73,7 @@ impl Sql {
 }
 
 /// There are only a few group sizes, so that there are few prepared statements.
-const ROWS_PER_STATEMENT: [usize; 3] = [128, 8, 1];
+const ROWS_PER_STATEMENT: [usize; 6] = [128, 16, 4, 3, 2, 1];
 
 /// One row of values for [`WriteTx::execute_for`] and [`ReadTx::all_for`].
 ///

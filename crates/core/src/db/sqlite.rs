@@ -42,7 +42,7 @@ pub(super) async fn connect(
         // Marked before WAL is on, so that the mark is in the file itself, where `is_ours` looks.
         let mut connection = Target::Sqlite(path.clone()).connect().await?;
         let mark = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA journal_mode = WAL");
-        connection.script(mark).await?;
+        connection.script(mark.into()).await?;
         connection.close().await?;
     }
     let pool = |size, setup| Pool::new(Target::Sqlite(path.clone()), size, setup);

@@ -140,11 +140,11 @@ impl Tables {
     async fn session(&self) -> Result<Session> {
         let (mut connection, mut files) = (self.shared.connect().await?, Vec::new());
         if !self.shared.is_sqlite() {
-            connection.script("SET idle_in_transaction_session_timeout = 0").await?;
+            connection.script("SET idle_in_transaction_session_timeout = 0".into()).await?;
         }
         for (place, (tenant, db)) in self.own.iter().enumerate() {
             let file = db.file().await?.display().to_string().replace('\'', "''");
-            connection.script(format!("ATTACH '{file}' AS own{place}")).await?;
+            connection.script(format!("ATTACH '{file}' AS own{place}").into()).await?;
             files.push((format!("own{place}"), tenant.clone()));
         }
         let tables = schema::read(&mut connection, files).await?;

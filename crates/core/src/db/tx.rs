@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Debug;
+use std::hash::Hash;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -127,7 +128,7 @@ impl WriteTx {
     }
 
     pub(crate) async fn script(&mut self, statements: &'static str) -> Result<(), DbError> {
-        self.run(|connection| connection.script(statements)).await
+        self.run(|connection| connection.script(statements.into())).await
     }
 }
 
@@ -180,22 +181,29 @@ impl Intercept {
     }
 }
 
-/// A queue for each tenant's writers in this process. They wait here in order, without holding a
-/// connection, so that one busy tenant cannot take every connection. Its clones share the queues.
-#[derive(Clone, Debug, Default)]
-pub struct Turns(Arc<parking_lot::Mutex<HashMap<Tenant, Arc<Mutex<()>>>>>);
+/// A queue for each key, such as a tenant whose writers run one at a time. They wait here in order,
+/// without holding a connection, so that one busy tenant cannot take every connection. Its clones
+/// share the queues.
+#[derive(Clone, Debug)]
+pub struct Turns<K = Tenant>(Arc<parking_lot::Mutex<HashMap<K, Arc<Mutex<()>>>>>);
 
-impl Turns {
-    /// Waits for the tenant's turn, which lasts until the guard is dropped.
+impl<K> Default for Turns<K> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<K: Clone + Eq + Hash> Turns<K> {
+    /// Waits for the turn of `key`, which lasts until the guard is dropped.
     ///
     /// # Errors
     ///
     /// [`DbError::Engine`] after 10 s.
-    pub async fn wait(&self, tenant: &Tenant) -> Result<OwnedMutexGuard<()>, DbError> {
+    pub async fn wait(&self, key: &K) -> Result<OwnedMutexGuard<()>, DbError> {
         let queue = {
             let mut queues = self.0.lock();
             queues.retain(|_, queue| Arc::strong_count(queue) > 1);
-            queues.entry(tenant.clone()).or_default().clone()
+            queues.entry(key.clone()).or_default().clone()
         };
         let too_long = |_| DbError::Engine("timed out waiting for earlier writers".to_owned());
         timeout(ACQUIRE_TIMEOUT, queue.lock_owned()).await.map_err(too_long)

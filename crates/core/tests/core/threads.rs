@@ -48,24 +48,28 @@ async fn warm_up(tx: &mut ReadTx) {
 }
 
 #[test]
-fn a_short_read_needs_no_other_thread() {
+fn a_short_read_and_a_bounded_write_need_no_other_thread() {
+    let insert = || sql!("INSERT INTO shop_rows VALUES (1)");
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_time().max_blocking_threads(1).build().unwrap().block_on(async {
         let store = TestDatabase::sqlite();
         let db = store.open(SHOP).await;
-        // On a busy machine, any one read may be too slow to count as short.
-        let until_one_is_short = async {
+        // On a busy machine, any one statement may be too slow to count as short.
+        let until_both_are_short = async {
             loop {
                 warm_up(&mut db.read().await.unwrap()).await;
+                let mut tx = db.write().await.unwrap();
+                tx.execute(insert()).await.unwrap();
                 yield_now().await;
                 let (_release, released) = std::sync::mpsc::channel::<()>();
                 tokio::task::spawn_blocking(move || released.recv());
-                if let Some(count) = rows(&db).now_or_never() {
-                    return count;
+                let both = async { (rows(&db).await, tx.execute(insert()).await.unwrap()) };
+                if let Some(counts) = both.now_or_never() {
+                    return counts;
                 }
             }
         };
-        assert_eq!(timeout(Duration::from_mins(1), until_one_is_short).await, Ok(0));
+        assert_eq!(timeout(Duration::from_mins(1), until_both_are_short).await, Ok((0, 1)));
     });
 }
 

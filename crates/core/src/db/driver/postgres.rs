@@ -78,7 +78,7 @@ impl Connection {
     }
 
     pub(super) async fn close(self) -> Result<(), DbError> {
-        Ok(Box::pin(self.0.close()).await?)
+        Ok(self.0.close().await?)
     }
 }
 

@@ -1,22 +1,24 @@
 //! A connection to SQLite that has no thread of its own.
 //!
-//! SQLite's calls block, but most reads take less time than a switch to another thread. So work runs
-//! in one of two places:
+//! SQLite's calls block, but most statements take less time than a switch to another thread. So work
+//! runs in one of two places:
 //!
 //! | Where | What |
 //! | --- | --- |
-//! | The caller's thread | A read that was [short](SHORT) when it last ran, `BEGIN` and `ROLLBACK` |
-//! | Tokio's blocking threads | Every other read, every write, `COMMIT`, and any wait for a lock |
+//! | The caller's thread | A read or a [bounded write](Kind::BoundedWrite) that was [short](SHORT) when it last ran, `BEGIN` and `ROLLBACK` |
+//! | Tokio's blocking threads | Every other statement, `COMMIT`, and any wait for a lock |
 //!
 //! If a read on the caller's thread meets a lock, or is not short this time, it is interrupted and
 //! starts again on a blocking thread, in the same snapshot. A write cannot be tried in that way,
-//! because SQLite answers an interrupted write by rolling back the whole transaction.
+//! because SQLite answers an interrupted write by rolling back the whole transaction. So it must be
+//! one that cannot take long.
 //!
-//! SQLite can stop only between its steps. So a short read still waits in place for a page that the
+//! SQLite can stop only between its steps. So a short statement still waits in place for a page that the
 //! operating system has not cached, and is then not counted as short the next time.
 
+mod history;
+
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -30,18 +32,17 @@ use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{OpenFlags, ffi};
 use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
 
+use self::history::{History, Kind};
 use super::{Outcome, Statement};
 use crate::db::{DbError, Float, Row, Value};
 
-/// The longest that a read may keep the caller's thread.
+/// The longest that a statement may keep the caller's thread.
 const SHORT: Duration = Duration::from_micros(500);
 /// How long a blocking thread waits for another process's lock.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 /// How many steps of its virtual machine SQLite takes before it asks whether to stop.
 const STEPS_PER_CHECK: i32 = 500;
-const CACHED_STATEMENTS: usize = 128;
-/// The set of short reads is emptied when it reaches this size.
-const REMEMBERED_READS: usize = 1_024;
+const CACHED_STATEMENTS: usize = 256;
 /// How many rows of a stream pass between threads at once.
 const ROWS_PER_BATCH: usize = 64;
 
@@ -53,8 +54,7 @@ pub(in crate::db) struct Connection(Arc<Mutex<State>>);
 #[derive(Debug)]
 struct State {
     sqlite: rusqlite::Connection,
-    /// The texts that only read, and were short when they last ran.
-    short_reads: HashSet<Cow<'static, str>>,
+    history: History,
     /// Whether the caller believes that it is in a transaction.
     has_begun: bool,
 }
@@ -71,7 +71,7 @@ impl Connection {
             // query that spells out its condition.
             sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             sqlite.execute_batch("PRAGMA foreign_keys = ON")?;
-            let state = State { sqlite, short_reads: HashSet::new(), has_begun: false };
+            let state = State { sqlite, history: History::default(), has_begun: false };
             Ok(Self(Arc::new(Mutex::new(state))))
         })
         .await
@@ -152,7 +152,7 @@ impl Connection {
         .await
     }
 
-    /// This also makes a task that only does short reads give way to others now and then.
+    /// This also makes a task that only runs short statements give way to others now and then.
     async fn lock(&self) -> OwnedMutexGuard<State> {
         self.0.clone().lock_owned().await
     }
@@ -221,14 +221,20 @@ impl State {
         Ok(())
     }
 
-    /// Runs `statement` if it is a short read. `None` means that it has had no effect.
+    /// Runs `statement` if it can be expected to be short. `None` means that it has had no effect.
     fn try_short(
         &mut self,
         statement: &Statement,
         limit: usize,
     ) -> rusqlite::Result<Option<Outcome>> {
-        if !self.short_reads.contains(&statement.text) {
-            return Ok(None);
+        match self.history.short_kind(&statement.text) {
+            Some(Kind::Read) => {}
+            // Outside a transaction, a write would also take the lock and sync the disk.
+            Some(Kind::BoundedWrite) if self.has_begun => {
+                self.set_limits(Duration::ZERO, || false)?;
+                return self.collect(statement, limit).map(Some);
+            }
+            _ => return Ok(None),
         }
         let started = Instant::now();
         self.set_limits(Duration::ZERO, move || started.elapsed() > SHORT)?;
@@ -255,14 +261,15 @@ impl State {
         self.ensure_transaction()?;
         let started = Instant::now();
         let mut prepared = self.sqlite.prepare_cached(text)?;
-        let is_read = prepared.readonly();
+        let known = self.history.entry(&self.sqlite, text, &prepared)?;
+        let is_read = known.kind == Kind::Read;
         bind(&mut prepared, values)?;
 
         let (mut rows, mut names, mut count) = (prepared.raw_query(), None, 0);
         while let Some(row) = rows.next()? {
             count += 1;
             if count <= limit {
-                visit(read(row, &mut names)?);
+                visit(read(row, names.get_or_insert_with(|| known.columns(row.as_ref())))?);
             }
             // A write must reach its end, where it may still fail.
             if is_read && count == limit {
@@ -270,14 +277,7 @@ impl State {
             }
         }
 
-        if !is_read || started.elapsed() > SHORT {
-            self.short_reads.remove(text);
-        } else if !self.short_reads.contains(text) {
-            if self.short_reads.len() == REMEMBERED_READS {
-                self.short_reads.clear();
-            }
-            self.short_reads.insert(text.clone());
-        }
+        known.was_short = started.elapsed() <= SHORT;
         Ok(if is_read { 0 } else { self.sqlite.changes() })
     }
 }
@@ -304,9 +304,7 @@ fn bind(prepared: &mut rusqlite::Statement<'_>, values: &[Value]) -> rusqlite::R
     Ok(())
 }
 
-/// The rows of one result share their `names`.
-fn read(row: &rusqlite::Row<'_>, names: &mut Option<Arc<[String]>>) -> rusqlite::Result<Row> {
-    let names = names.get_or_insert_with(|| row.as_ref().column_names().map(Into::into).collect());
+fn read(row: &rusqlite::Row<'_>, names: &Arc<[String]>) -> rusqlite::Result<Row> {
     let mut values = Vec::with_capacity(names.len());
     for place in 0..names.len() {
         values.push(match row.get_ref(place)? {

@@ -56,8 +56,8 @@ impl Writer {
         let mut connection = tables.session().await?.connection;
         let sqlite = "PRAGMA foreign_keys = OFF; PRAGMA secure_delete = ON";
         let setup = if connection.is_sqlite() { sqlite } else { SET_ASIDE };
-        connection.script(setup).await?;
-        connection.script("DELETE FROM core_ledger_tips WHERE seq = 0").await?;
+        connection.script(setup.into()).await?;
+        connection.script("DELETE FROM core_ledger_tips WHERE seq = 0".into()).await?;
         Ok(Self { connection, batch: Vec::new(), bytes: 0 })
     }
 
@@ -102,7 +102,7 @@ impl Writer {
 
     pub(super) async fn finish(mut self) -> Result<()> {
         if !self.connection.is_sqlite() {
-            let checked = self.connection.script(PUT_BACK).await;
+            let checked = self.connection.script(PUT_BACK.into()).await;
             checked.context("a row refers to one that is missing")?;
         }
         Ok(self.connection.close().await?)
@@ -111,7 +111,7 @@ impl Writer {
     /// Deletes every row. In a table with no key, one stale row cannot be deleted alone.
     async fn empty(&mut self, table: &Table) -> Result<()> {
         for Part { path, .. } in &table.parts {
-            self.connection.script(format!("DELETE FROM {path}")).await?;
+            self.connection.script(format!("DELETE FROM {path}").into()).await?;
         }
         Ok(())
     }
