@@ -28,8 +28,8 @@ pub(crate) struct AccountsState {
     pub(crate) random: Random,
     pub(crate) hosts: Hosts,
     pub(crate) blocks: EnforcedBlocks,
-    /// Changes to profiles wait here, so that they do not undo each other's reads.
-    pub(crate) profile_turns: Turns,
+    /// Changes to one user's profile wait here, so that they do not undo each other's reads.
+    pub(crate) profile_turns: Turns<Id>,
     pub(crate) places: Locator,
     pub(crate) oidc: Option<Arc<OidcSettings>>,
     #[cfg(feature = "oidc")]

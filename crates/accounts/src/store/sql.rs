@@ -1,19 +1,20 @@
 //! The store on SQLite and PostgreSQL. Each tenant has one writer at a time, so a version that was
 //! checked cannot change before the commit.
 
+mod commit;
+
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use gangway_core::db::{Database, DbError, FromRow, Migrations, ReadTx, WriteTx};
-use gangway_core::ledger::Ledger;
 use gangway_core::moving::{self, Scope};
-use gangway_core::outbox::{Message, Outbox};
+use gangway_core::outbox::Message;
 use gangway_core::store::{Cursor, LedgerStore};
-use gangway_core::{Clock, Id, Random, Tenant, Timestamp, async_trait, sql};
+use gangway_core::{Clock, Id, Random, Tenant, Timestamp, async_trait, sql, values};
 use gangway_web::Context;
 
-use super::{
-    ABSENT, ChangeSet, CommitError, Document, Edit, FullDocument, Range, Store, Verbatim, Write,
-};
+use self::commit::Committer;
+use super::{ChangeSet, CommitError, Document, Edit, FullDocument, Range, Store, Verbatim};
 
 /// A byte that never occurs in UTF-8, so it sorts after any key with the same prefix.
 const END: u8 = 0xff;
@@ -21,9 +22,7 @@ const END: u8 = 0xff;
 /// Documents in the kernel's database, beside its ledger and outbox.
 pub struct SqlStore {
     db: Database,
-    ledger: Ledger,
-    outbox: Outbox,
-    clock: Clock,
+    committer: Arc<Committer>,
 }
 
 impl SqlStore {
@@ -38,12 +37,8 @@ impl SqlStore {
 
     /// The store in `db`.
     pub fn in_database(db: &Database, clock: Clock, random: Random) -> Self {
-        Self {
-            db: db.or_tenant(&Tenant::default()),
-            ledger: Ledger::new(clock.clone(), random.clone()),
-            outbox: Outbox::new(clock.clone(), random),
-            clock,
-        }
+        let db = db.or_tenant(&Tenant::default());
+        Self { committer: Committer::new(db.clone(), clock, random), db }
     }
 }
 
@@ -55,7 +50,7 @@ impl Store for SqlStore {
         kind: &str,
         key: &str,
     ) -> Result<Option<Document>, DbError> {
-        find(&mut self.db.read().await?, tenant, kind, key).await
+        Ok(self.get_each(tenant, &[(kind, key)]).await?.pop().flatten())
     }
 
     async fn get_each(
@@ -63,7 +58,7 @@ impl Store for SqlStore {
         tenant: &Tenant,
         names: &[(&str, &str)],
     ) -> Result<Vec<Option<Document>>, DbError> {
-        find_each(&self.db, tenant, names).await
+        find_each(&mut self.db.read().await?, tenant, names).await
     }
 
     async fn list(
@@ -100,41 +95,7 @@ impl Store for SqlStore {
     }
 
     async fn commit(&self, tenant: &Tenant, changes: ChangeSet) -> Result<(), CommitError> {
-        let mut tx = self.db.for_tenant(tenant.clone()).write().await?;
-        if Scope::Accounts.hold(&mut tx).await? != changes.mark {
-            return Err(CommitError::Conflict);
-        }
-        for write in changes.writes {
-            apply(&mut tx, write).await?;
-        }
-        let has_erased = !changes.erasures.is_empty();
-        for subject in changes.erasures {
-            self.ledger.erase(&mut tx, &subject).await?;
-            self.outbox.erase(&mut tx, &subject).await?;
-        }
-        for key in changes.cancellations {
-            self.outbox.cancel(&mut tx, key).await?;
-        }
-        for event in changes.events {
-            self.ledger.append(&mut tx, event).await?;
-        }
-        for intent in changes.intents {
-            self.outbox.enqueue(&mut tx, intent).await?;
-        }
-        // Each commit can delete more expired documents than it adds, so no worker is needed.
-        tx.execute(sql!(
-            "DELETE FROM accounts_documents WHERE tenant = $1 AND (kind, key) IN (
-                 SELECT kind, key FROM accounts_documents
-                 WHERE tenant = $1 AND expires_at < $2 LIMIT 100)",
-            tenant,
-            self.clock.now(),
-        ))
-        .await?;
-        tx.commit().await?;
-        if has_erased {
-            self.db.scrub_erased().await;
-        }
-        Ok(())
+        self.committer.commit(tenant, changes).await
     }
 
     fn ledger(&self) -> &dyn LedgerStore {
@@ -142,74 +103,49 @@ impl Store for SqlStore {
     }
 }
 
-async fn find<T: From<FullDocument>>(
-    tx: &mut ReadTx,
-    tenant: &Tenant,
-    kind: &str,
-    key: &str,
-) -> Result<Option<T>, DbError> {
-    let query = sql!(
-        "SELECT * FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
-        tenant,
-        kind,
-        key.as_bytes()
-    );
-    tx.optional(query).await?.map(DocumentRow::parse).transpose()
-}
-
-/// Reads the documents with these kinds and keys, in one transaction.
+/// The document with each of these kinds and keys, in order.
 async fn find_each<T: From<FullDocument>, S: AsRef<str>>(
-    db: &Database,
+    tx: &mut ReadTx,
     tenant: &Tenant,
     names: &[(S, S)],
 ) -> Result<Vec<Option<T>>, DbError> {
-    let (mut tx, mut found) = (db.read().await?, Vec::with_capacity(names.len()));
-    for (kind, key) in names {
-        found.push(find(&mut tx, tenant, kind.as_ref(), key.as_ref()).await?);
+    #[derive(FromRow)]
+    struct Found {
+        place: usize,
+        #[row(flatten)]
+        document: DocumentRow,
+    }
+
+    let select = "SELECT column1 AS place, kind, key, version, body, expires_at
+                  FROM (VALUES {rows}) AS wanted CROSS JOIN accounts_documents
+                  WHERE tenant = column2 AND kind = column3 AND key = column4";
+    let wanted = names
+        .iter()
+        .enumerate()
+        .map(|(place, (kind, key))| values![place, tenant, kind.as_ref(), key.as_ref().as_bytes()]);
+    let mut found = Vec::from_iter(names.iter().map(|_| None));
+    for Found { place, document } in tx.all_for(select, wanted.collect()).await? {
+        found[place] = Some(document.parse()?);
     }
     Ok(found)
 }
 
-async fn apply(tx: &mut WriteTx, write: Write) -> Result<(), CommitError> {
-    let Write { kind, key, expected, body, expires_at } = write;
-    let query = sql!(
-        "SELECT version FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
-        tx.tenant(),
-        kind,
-        key.as_bytes(),
-    );
-    let version = tx.optional(query).await?.unwrap_or(ABSENT);
-    if expected.is_some_and(|expected| expected != version) {
-        return Err(CommitError::Conflict);
-    }
-    let Some(body) = body else { return Ok(remove(tx, kind, &key).await?) };
-    let (kind, version) = (kind.to_owned(), version + 1);
-    Ok(put(tx, &FullDocument { kind, key, version, body, expires_at }).await?)
+async fn put(tx: &mut WriteTx, documents: &[FullDocument]) -> Result<(), DbError> {
+    let upsert = "INSERT INTO accounts_documents (tenant, kind, key, version, body, expires_at)
+                  VALUES {rows} ON CONFLICT (tenant, kind, key) DO UPDATE
+                  SET version = excluded.version, body = excluded.body,
+                      expires_at = excluded.expires_at";
+    let rows = documents.iter().map(|FullDocument { kind, key, version, body, expires_at }| {
+        values![tx.tenant(), kind, key.as_bytes(), version, body, expires_at]
+    });
+    tx.execute_for(upsert, rows.collect()).await
 }
 
-async fn put(tx: &mut WriteTx, document: &FullDocument) -> Result<(), DbError> {
-    let statement = sql!(
-        "INSERT INTO accounts_documents (tenant, kind, key, version, body, expires_at)
-         VALUES ($1, $2, $3, $4, $5, $6)
-         ON CONFLICT (tenant, kind, key) DO UPDATE SET version = $4, body = $5, expires_at = $6",
-        tx.tenant(),
-        document.kind,
-        document.key.as_bytes(),
-        document.version,
-        document.body,
-        document.expires_at,
-    );
-    tx.execute(statement).await.map(drop)
-}
-
-async fn remove(tx: &mut WriteTx, kind: &str, key: &str) -> Result<(), DbError> {
-    let statement = sql!(
-        "DELETE FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
-        tx.tenant(),
-        kind,
-        key.as_bytes(),
-    );
-    tx.execute(statement).await.map(drop)
+async fn remove(tx: &mut WriteTx, names: &[(&str, &str)]) -> Result<(), DbError> {
+    let delete = "DELETE FROM accounts_documents WHERE (tenant, kind, key) IN (
+                      SELECT column1, column2, column3 FROM (VALUES {rows}) AS removed)";
+    let rows = names.iter().map(|(kind, key)| values![tx.tenant(), kind, key.as_bytes()]);
+    tx.execute_for(delete, rows.collect()).await
 }
 
 /// A row of `accounts_documents`. Its key is stored as bytes, so that both engines sort it alike.
@@ -258,7 +194,7 @@ impl Verbatim for SqlStore {
         tenant: &Tenant,
         names: &[(String, String)],
     ) -> Result<Vec<Option<FullDocument>>, DbError> {
-        find_each(&self.db, tenant, names).await
+        find_each(&mut self.db.read().await?, tenant, names).await
     }
 
     /// Reads one kind at a time, since PostgreSQL's index sorts kinds by locale and not by bytes.
@@ -337,8 +273,8 @@ impl Verbatim for SqlStore {
 
 async fn make(tx: &mut WriteTx, edit: Edit) -> Result<(), CommitError> {
     match edit {
-        Edit::Put(document) => put(tx, &document).await?,
-        Edit::Remove { kind, key } => remove(tx, &kind, &key).await?,
+        Edit::Put(document) => put(tx, &[document]).await?,
+        Edit::Remove { kind, key } => remove(tx, &[(&kind, &key)]).await?,
         Edit::Append { after, entries, personal } => {
             if !moving::extend(tx, after, &entries, &personal).await? {
                 return Err(CommitError::Conflict);

@@ -45,6 +45,7 @@ macro_rules! test_on_every_store {
 }
 
 mod firestore;
+mod groups;
 mod ledger;
 mod outbox;
 mod verbatim;

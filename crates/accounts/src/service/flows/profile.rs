@@ -84,6 +84,16 @@ impl ProfileChange {
         }
         Ok(user)
     }
+
+    /// Whether it would change the caller's own username or number.
+    async fn changes_a_handle(&self, caller: &Caller) -> Result<bool, Error> {
+        if self.username.is_none() && self.phone.is_none() {
+            return Ok(false);
+        }
+        let before = caller.live().await?.account.user.value;
+        let after = self.applied_to(&before)?;
+        Ok((after.username, after.phone) != (before.username, before.phone))
+    }
 }
 
 pub(crate) async fn change(
@@ -91,13 +101,10 @@ pub(crate) async fn change(
     id: Id,
     request: &ProfileChange,
 ) -> Result<User, Error> {
-    let before = reach(caller, id, Access::Change).await?.user.value;
-    let after = request.applied_to(&before)?;
-    let is_sensitive = (&after.username, &after.phone) != (&before.username, &before.phone);
-    if is_sensitive && id == caller.principal.id {
+    if id == caller.principal.id && request.changes_a_handle(caller).await? {
         password::prove(caller, request.current_password.as_deref()).await?;
     }
-    let _turn = caller.state.profile_turns.wait(&caller.site.tenant).await?;
+    let _turn = caller.state.profile_turns.wait(&id).await?;
     retrying(|| async {
         let mut account = reach(caller, id, Access::Change).await?;
         let after = request.applied_to(&account.user)?;
