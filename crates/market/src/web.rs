@@ -10,7 +10,7 @@ use std::sync::Arc;
 use gangway_web::axum::http::header::{
     ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_LENGTH, ORIGIN, TRANSFER_ENCODING, VARY,
 };
-use gangway_web::axum::http::{HeaderMap, HeaderValue, Uri, request};
+use gangway_web::axum::http::{HeaderMap, HeaderName, HeaderValue, Uri, request};
 use gangway_web::utoipa::{self, ToSchema};
 use gangway_web::{
     ClientAddress, Context, Dialect, Error, Fatal, Gauge, IntoResponse, Json, Method, Parts,
@@ -158,16 +158,23 @@ fn conventions(settings: &Settings) -> Conventions {
 
 const USUAL_CACHING: &str = "public, max-age=3";
 
-const ON_EVERY_REPLY: [(&str, &str); 8] = [
-    ("access-control-allow-headers", "content-type"),
-    ("access-control-allow-methods", "GET, OPTIONS"),
-    ("access-control-max-age", "600"),
-    ("content-security-policy", "default-src 'none'; frame-ancestors 'none'; base-uri 'none'"),
-    ("cross-origin-resource-policy", "cross-origin"),
-    ("referrer-policy", "no-referrer"),
-    ("x-content-type-options", "nosniff"),
-    ("x-frame-options", "DENY"),
+static ON_EVERY_REPLY: [(HeaderName, HeaderValue); 8] = [
+    header("access-control-allow-headers", "content-type"),
+    header("access-control-allow-methods", "GET, OPTIONS"),
+    header("access-control-max-age", "600"),
+    header(
+        "content-security-policy",
+        "default-src 'none'; frame-ancestors 'none'; base-uri 'none'",
+    ),
+    header("cross-origin-resource-policy", "cross-origin"),
+    header("referrer-policy", "no-referrer"),
+    header("x-content-type-options", "nosniff"),
+    header("x-frame-options", "DENY"),
 ];
+
+const fn header(name: &'static str, value: &'static str) -> (HeaderName, HeaderValue) {
+    (HeaderName::from_static(name), HeaderValue::from_static(value))
+}
 
 /// The headers and error bodies that Morphit's clients expect.
 #[derive(Debug)]
@@ -214,9 +221,10 @@ impl Dialect for Morphit {
 
     fn finish(&self, request: &HeaderMap, reply: &mut Response) {
         let headers = reply.headers_mut();
+        headers.reserve(2 * ON_EVERY_REPLY.len());
         headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static(USUAL_CACHING));
-        for (name, value) in ON_EVERY_REPLY {
-            headers.entry(name).or_insert(HeaderValue::from_static(value));
+        for (name, value) in &ON_EVERY_REPLY {
+            headers.entry(name).or_insert_with(|| value.clone());
         }
         if let Some(origin) = request.get(ORIGIN)
             && self.allowed_origins.iter().any(|allowed| allowed == origin)

@@ -3,6 +3,8 @@
 
 use std::fmt;
 
+use const_hex::Buffer;
+
 use crate::Random;
 
 /// The longest `tracestate` that the standard asks every service to pass on.
@@ -75,12 +77,17 @@ impl Trace {
 
     /// The trace's id as logs and collectors show it.
     pub fn id(&self) -> String {
-        format!("{:032x}", self.trace_id)
+        const_hex::encode(self.trace_id.to_be_bytes())
     }
 }
 
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "00-{}-{:016x}-{:02x}", self.id(), self.span_id, u8::from(self.is_sampled))
+        // Every response has this text, and padded numbers take several times as long to format.
+        let (mut trace, mut span) = (Buffer::<16>::new(), Buffer::<8>::new());
+        let trace = trace.format(&self.trace_id.to_be_bytes());
+        let span = span.format(&self.span_id.to_be_bytes());
+        let flags = if self.is_sampled { "-01" } else { "-00" };
+        ["00-", trace, "-", span, flags].iter().try_for_each(|part| f.write_str(part))
     }
 }

@@ -38,7 +38,8 @@ pub(crate) fn host(header: &[u8]) -> Option<Cow<'_, str>> {
 pub(crate) fn target(uri: &Uri) -> Result<Option<Uri>, &'static str> {
     let (sent_path, sent_query) = (uri.path(), uri.query().unwrap_or_default());
     let (path, query) = (path(sent_path)?, query(sent_query)?);
-    if path == sent_path && query == sent_query {
+    let is_as_sent = |text: &Cow<str>, sent| matches!(text, Cow::Borrowed(_)) || text == sent;
+    if is_as_sent(&path, sent_path) && is_as_sent(&query, sent_query) {
         return Ok(None);
     }
     let mark = if query.is_empty() { "" } else { "?" };

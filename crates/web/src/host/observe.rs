@@ -5,6 +5,7 @@
 //! or the full address.
 
 use std::net::IpAddr;
+use std::pin::pin;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -64,7 +65,7 @@ pub(super) async fn around<F: Future<Output = Response>>(
 
     let header =
         HeaderValue::try_from(trace.to_string()).expect("hex digits are a valid header value");
-    let mut response = trace.scope(rest(request)).await;
+    let mut response = trace.scope(pin!(rest(request))).await;
     response.headers_mut().insert("traceresponse", header);
     report.exchange.status = response.status().as_u16();
     response

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::net::IpAddr;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 
 use axum::extract::Request;
@@ -143,7 +144,9 @@ impl RequestState<'_> {
         let Self { server, cookies, .. } = self;
         let (route, headers) = (&self.endpoint.declaration, request.headers().clone());
         let (method, mut admitted_at) = (request.method().clone(), None);
-        let outcome = AssertUnwindSafe(self.admit(request, &mut admitted_at)).catch_unwind().await;
+        // Pinned where it is made, so that its kilobytes are not copied into each wrapper.
+        let outcome =
+            AssertUnwindSafe(pin!(self.admit(request, &mut admitted_at))).catch_unwind().await;
         let outcome = outcome.unwrap_or_else(|_| {
             let subject = format!("{} {}", route.method, route.path);
             let trace_id = Trace::current().map(|trace| trace.id()).unwrap_or_default();

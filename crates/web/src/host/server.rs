@@ -10,6 +10,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::Body;
+use futures_util::FutureExt;
 use gangway_core::alert::Alerts;
 use gangway_core::db::Database;
 use gangway_core::{Clock, Random, Tenant};
@@ -162,11 +163,9 @@ async fn serve_connection(
     let (stop, server, router) = (server.stop.child_token(), &*server, &*router);
     // Boxed, so that an idle connection does not hold the memory of a whole request's future.
     let service = service_fn(move |request: hyper::Request<_>| {
-        Box::pin(async move {
-            let response =
-                pipeline::handle(server, router, peer.ip(), request.map(Body::new)).await;
-            Ok::<_, Infallible>(response)
-        })
+        let response =
+            Box::pin(pipeline::handle(server, router, peer.ip(), request.map(Body::new)));
+        response.map(Ok::<_, Infallible>)
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())

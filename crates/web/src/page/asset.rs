@@ -258,7 +258,7 @@ impl Precompressed {
 /// WebKit asks for zstd, but its decoder is faulty. Chromium also calls itself WebKit, but adds
 /// `Chrome/` or `Chromium/`. No browser on iOS adds those, and all of them use WebKit.
 fn is_webkit(request: &HeaderMap) -> bool {
-    let agent = request.get(USER_AGENT).map_or(&[][..], HeaderValue::as_bytes);
-    let has = |token: &str| agent.windows(token.len()).any(|window| window == token.as_bytes());
+    let agent = String::from_utf8_lossy(request.get(USER_AGENT).map_or(&[], HeaderValue::as_bytes));
+    let has = |token| agent.contains(token);
     (has("AppleWebKit") || has("Safari")) && !has("Chrome/") && !has("Chromium/")
 }

@@ -1,5 +1,6 @@
 //! `/metrics`. Each service has a recorder of its own, so that two in one process never mix.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,8 +10,12 @@ use gangway_core::worker::Worker;
 use gangway_web::axum::http::header::CONTENT_TYPE;
 use gangway_web::host::Exchange;
 use gangway_web::{Gate, Gauge, Health, IntoResponse, Route, State};
-use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use metrics::{
+    Counter, Histogram, counter, describe_counter, describe_gauge, describe_histogram, gauge,
+    histogram,
+};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusRecorder};
+use parking_lot::Mutex;
 
 use super::health::{Monitor, Readings};
 use super::method_of;
@@ -27,10 +32,22 @@ const REQUEST_BUCKETS: [f64; 12] =
 const VITAL_BUCKETS: [f64; 11] = [0.05, 0.1, 0.2, 0.25, 0.5, 0.8, 1.8, 2.5, 3.0, 4.0, 10.0];
 
 /// Samples pile up until they are sorted into their buckets.
-const UPKEEP_INTERVAL: Duration = Duration::from_secs(5);
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub(super) struct Metrics(Arc<PrometheusRecorder>);
+pub(super) struct Metrics {
+    recorder: Arc<PrometheusRecorder>,
+    /// Finding a series in the recorder, by its labels, would take a twentieth of a cheap request's time.
+    series_by_route: Arc<Mutex<HashMap<String, Vec<RequestSeries>>>>,
+}
+
+/// Where the requests of one route, method and status are counted.
+struct RequestSeries {
+    method: String,
+    status: u16,
+    requests: Counter,
+    durations: Histogram,
+}
 
 impl Metrics {
     pub(super) fn new() -> Self {
@@ -38,7 +55,8 @@ impl Metrics {
         let builder = PrometheusBuilder::new()
             .set_buckets(&REQUEST_BUCKETS)
             .and_then(|builder| builder.set_buckets_for_metric(browser, &VITAL_BUCKETS));
-        let metrics = Self(Arc::new(builder.expect("there are buckets").build_recorder()));
+        let recorder = Arc::new(builder.expect("there are buckets").build_recorder());
+        let metrics = Self { recorder, series_by_route: Arc::default() };
         metrics.record(|| {
             describe_counter!(REQUESTS, "Requests, by declared route and status");
             describe_histogram!(DURATION, "Time until the response headers were ready");
@@ -51,23 +69,44 @@ impl Metrics {
 
     /// The `metrics` macros inside `write` count here.
     pub(super) fn record(&self, write: impl FnOnce()) {
-        metrics::with_local_recorder(&*self.0, write);
+        metrics::with_local_recorder(&*self.recorder, write);
     }
 
     pub(super) fn count_request(&self, Exchange { route, status, duration, .. }: &Exchange<'_>) {
-        let method = ("method", method_of(route).to_owned());
-        let labels = [method, ("route", route.path.clone()), ("status", status.to_string())];
-        self.record(|| {
-            counter!(REQUESTS, &labels).increment(1);
-            histogram!(DURATION, &labels[..2]).record(*duration);
+        let method = method_of(route);
+        let mut series_by_route = self.series_by_route.lock();
+        let of_route = match series_by_route.get_mut(&route.path) {
+            Some(series) => series,
+            None => series_by_route.entry(route.path.clone()).or_default(),
+        };
+        let known = of_route.iter().position(|it| it.status == *status && it.method == method);
+        let at = known.unwrap_or_else(|| {
+            of_route.push(self.register(method, &route.path, *status));
+            of_route.len() - 1
         });
+        of_route[at].requests.increment(1);
+        of_route[at].durations.record(*duration);
+    }
+
+    fn register(&self, method: &str, route: &str, status: u16) -> RequestSeries {
+        let labels = [
+            ("method", method.to_owned()),
+            ("route", route.to_owned()),
+            ("status", status.to_string()),
+        ];
+        metrics::with_local_recorder(&*self.recorder, || RequestSeries {
+            method: method.to_owned(),
+            status,
+            requests: counter!(REQUESTS, &labels),
+            durations: histogram!(DURATION, &labels[..2]),
+        })
     }
 }
 
 #[async_trait]
 impl Worker for Metrics {
     async fn step(&mut self) -> anyhow::Result<Duration> {
-        self.0.handle().run_upkeep();
+        self.recorder.handle().run_upkeep();
         Ok(UPKEEP_INTERVAL)
     }
 }
@@ -88,7 +127,7 @@ async fn scrape(State((metrics, monitor)): State<(Metrics, Arc<Monitor>)>) -> im
         "When the process started, in Unix seconds",
         started,
     );
-    let text = gauges(&*monitor.readings().await, started) + &metrics.0.handle().render();
+    let text = gauges(&*monitor.readings().await, started) + &metrics.recorder.handle().render();
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }
 
