@@ -19,12 +19,9 @@ const SHORTEST_WITH_TYPOS: usize = 6;
 /// `jion`, `join2`, `join.support` and `joinhelp`, and not for `john` or `joiner`.
 pub(crate) fn imitates(name: &AccountName, own: &AccountName) -> bool {
     let own = own.as_str();
-    let is_like_ours = |text: &str| {
-        let is_official = |word: &&str| {
-            [[own, word], [word, own]].iter().any(|it| outline(&it.concat()) == outline(text))
-        };
-        outline(text) == outline(own) || OFFICIAL_WORDS.iter().any(is_official)
-    };
+    let official = OFFICIAL_WORDS.iter().flat_map(|word| [[own, word], [word, own]]);
+    let ours = Vec::from_iter(official.chain([[own, ""]]).map(|it| outline(&it.concat())));
+    let is_like_ours = |text: &str| ours.contains(&outline(text));
     let parts: Vec<_> = name.as_str().split(['.', '-']).collect();
     let has_ours_within = (0..parts.len()).any(|first| {
         (first..parts.len()).map(|last| parts[first..=last].concat()).any(|run| {

@@ -55,6 +55,11 @@ impl Orders {
         if details.obligation(rail).is_none() {
             details = self.create_obligation(token, &details, rail).await?;
         }
+        if details.order.rail == Some(rail) {
+            let mut tx = self.join.db.read().await?;
+            let details = self.payable(&mut tx, token).await?;
+            return Ok(self.view(&mut tx, &details).await?);
+        }
         let page = self.open_checkout(&details, rail).await?;
 
         let mut change = self.join.change(None).await?;
@@ -72,7 +77,8 @@ impl Orders {
         Ok(view)
     }
 
-    /// Quotes the order on `rail`, and reserves its BLURT.
+    /// Quotes the order on `rail`, and reserves its BLURT. A transfer needs no provider's page, so its
+    /// rail is chosen in the same commit.
     async fn create_obligation(
         &self,
         token: &Token,
@@ -129,6 +135,10 @@ impl Orders {
         let describe =
             |it: Event| it.with("rail", rail.as_str()).with("amount", quote.amount.to_string());
         change.journal(obligation.reference, "join.instructions.issued", describe).await?;
+        if rail.provider().is_none() {
+            store::orders::set_rail(&mut change.tx, obligation.reference, rail).await?;
+            details.order.rail = Some(rail);
+        }
         change.commit().await?;
         details.obligations.push(obligation);
         Ok(details)
