@@ -52,7 +52,7 @@ use self::prices::Prices;
 use self::releases::Treasury;
 use self::reviews::reputation::RatingCache;
 use crate::log::feed::{Feed, Status};
-use crate::log::{self, Cursor, Entry, LoggedOp, Table, TablesVersion};
+use crate::log::{self, Cursor, Entry, LastIds, LoggedOp, Table, TablesVersion};
 use crate::protocol::http::Conventions;
 use crate::protocol::payload::Checked;
 use crate::settings::{Rules, Settings};
@@ -165,6 +165,7 @@ pub(crate) struct Batch<'a> {
     next_treasury: Treasury,
     new_orders: NewOrders,
     activity: Activity,
+    last_ids: LastIds,
 }
 
 impl<'a> Batch<'a> {
@@ -181,6 +182,7 @@ impl<'a> Batch<'a> {
             next_treasury: treasury,
             new_orders: NewOrders::load(tx, ops, since).await?,
             activity: Activity::load(tx, ops).await?,
+            last_ids: LastIds::load(tx).await?,
             tx,
             rules,
         })
@@ -205,7 +207,8 @@ impl<'a> Batch<'a> {
     /// Writes the changes that are only in the caches.
     pub(crate) async fn flush(&mut self) -> Result<(), DbError> {
         self.new_orders.flush(self.tx).await?;
-        self.activity.flush(self.tx).await
+        self.activity.flush(self.tx).await?;
+        self.last_ids.save(self.tx).await
     }
 }
 

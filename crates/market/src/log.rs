@@ -440,6 +440,30 @@ pub(crate) fn check_origin(
     Ok(())
 }
 
+/// The newest ids that have been used. Unlike the rest of the cursor's row, they are derived.
+#[derive(FromRow)]
+pub(crate) struct LastIds {
+    #[row(column = "last_review_id")]
+    pub review: i64,
+    #[row(column = "last_message_id")]
+    pub message: i64,
+}
+
+impl LastIds {
+    pub(crate) async fn load(tx: &mut ReadTx) -> Result<Self, DbError> {
+        tx.one(sql!("SELECT last_review_id, last_message_id FROM market_cursor")).await
+    }
+
+    pub(crate) async fn save(&self, tx: &mut WriteTx) -> Result<(), DbError> {
+        let update = sql!(
+            "UPDATE market_cursor SET last_review_id = $1, last_message_id = $2",
+            self.review,
+            self.message
+        );
+        tx.execute(update).await.map(drop)
+    }
+}
+
 /// The part of the cursor that tells a reader whether the tables have changed.
 #[derive(FromRow, Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct TablesVersion {

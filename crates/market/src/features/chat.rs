@@ -141,15 +141,15 @@ impl Op for Message {
             self.facts(batch.tx, context.signer, context.time, &context.logged.trx_id).await?;
         self.decide(&facts)?;
         // A duplicate still uses up an id, since other indexers detect it only on inserting it.
-        let take_id = sql!("UPDATE market_cursor SET last_message_id = last_message_id + 1");
-        batch.tx.execute(take_id).await?;
+        batch.last_ids.message += 1;
         require(!facts.is_duplicate, "duplicate_message")?;
 
         let insert = sql!(
             "INSERT INTO market_messages
                  (id, sender, recipient, ciphertext, header, order_permlink, trx_id, created_at,
                   changed_block)
-             SELECT last_message_id, $1, $2, $3, $4, $5, $6, $7, $8 FROM market_cursor",
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            batch.last_ids.message,
             context.signer,
             recipient,
             ciphertext,

@@ -75,15 +75,15 @@ impl Op for Review {
         let facts = self.facts(batch.tx, context.signer, &context.logged.trx_id).await?;
         self.decide(&facts)?;
         // A duplicate still uses up an id, since other indexers detect it only on inserting it.
-        let take_id = sql!("UPDATE market_cursor SET last_review_id = last_review_id + 1");
-        batch.tx.execute(take_id).await?;
+        batch.last_ids.review += 1;
         require(!facts.is_duplicate, "duplicate_feedback")?;
 
         let insert = sql!(
             "INSERT INTO market_reviews
                  (id, reviewer, subject, rating, comment, order_permlink, trx_id, created_at,
                   changed_block)
-             SELECT last_review_id, $1, $2, $3, $4, $5, $6, $7, $8 FROM market_cursor",
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            batch.last_ids.review,
             context.signer,
             subject,
             rating,

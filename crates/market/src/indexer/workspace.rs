@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use super::apply_batch;
 use crate::MIGRATIONS;
 use crate::features::{self, FEATURES};
-use crate::log::{Entry, Verdict};
+use crate::log::{Entry, LastIds, Verdict};
 use crate::settings::Rules;
 
 /// PostgreSQL ends a write transaction that is idle for a few seconds.
@@ -74,14 +74,7 @@ impl Workspace {
         for table in declared.filter(|table| table.reset.is_some()) {
             tx.copy_table(table.name, &mut tables.tx).await?;
         }
-        let last_ids = sql!("SELECT last_review_id, last_message_id FROM market_cursor");
-        let (review, message): (i64, i64) = tables.tx.one(last_ids).await?;
-        let update = sql!(
-            "UPDATE market_cursor SET last_review_id = $1, last_message_id = $2",
-            review,
-            message
-        );
-        tx.execute(update).await?;
+        LastIds::load(&mut tables.tx).await?.save(tx).await?;
         let close = async move {
             drop(tables.tx);
             tables.db.close().await;
