@@ -38,7 +38,7 @@ pub struct Node {
     blocks_that_fit: AtomicU32,
     /// How many batches have failed in a row.
     failed_batches: AtomicU32,
-    /// The size of its last reply with blocks in it.
+    /// The size of its last reply to a full batch of blocks.
     reply_bytes: AtomicUsize,
     api: Mutex<Api>,
 }
@@ -237,9 +237,10 @@ impl Node {
         if blocks.len() != count as usize {
             return Err(RpcError::Malformed);
         }
-        self.reply_bytes.store(reply_bytes, Relaxed);
         let fit = MAX_BATCH_REPLY_BYTES / 2 * count as usize / reply_bytes.max(1);
+        // A short batch with a small reply says nothing about a full one.
         if count >= self.batch_size() || fit < count as usize {
+            self.reply_bytes.store(reply_bytes, Relaxed);
             let grown = count + count.div_ceil(4);
             self.blocks_that_fit.store(fit.try_into().unwrap_or(grown).clamp(1, grown), Relaxed);
         }

@@ -22,11 +22,12 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{StreamExt, poll};
 use jiff::Timestamp;
 
-use super::Pool;
+use super::{Member, Pool};
 use crate::{Action, Block, Filter, RpcError};
 
 /// Enough for ten requests a second to a node that takes two seconds to reply.
 const MAX_IN_FLIGHT_PER_NODE: usize = 24;
+/// The replies that are on their way, and what will be kept of them.
 const MAX_IN_FLIGHT_BYTES: usize = 5 * 1024 * 1024;
 /// A node that has failed this often is asked no more in this fetch.
 const MAX_FAILURES: u32 = 3;
@@ -188,7 +189,7 @@ impl<'a> Fetch<'a> {
         let mut task = self.wanted.remove(&first).expect("it was just found");
         self.want(task.split_after(last));
         let source = &mut self.sources[index];
-        let expected_bytes = self.pool.members[source.place].node.expected_reply_bytes();
+        let expected_bytes = self.pool.members[source.place].expected_bytes();
         source.in_flight += 1;
         source.requests += 1;
         self.in_flight_bytes += expected_bytes;
@@ -209,7 +210,7 @@ impl<'a> Fetch<'a> {
         let has_room = latency.is_some()
             && is_working
             && source.in_flight < MAX_IN_FLIGHT_PER_NODE
-            && self.in_flight_bytes + member.node.expected_reply_bytes() <= MAX_IN_FLIGHT_BYTES;
+            && self.in_flight_bytes + member.expected_bytes() <= MAX_IN_FLIGHT_BYTES;
         if source.in_flight > 0 && !has_room {
             return None;
         }
@@ -357,10 +358,21 @@ impl Pool {
         let request = member.node.leading_blocks(numbers, self.settings.network);
         let mut blocks = self.call(place, request).await?;
         let latency = self.clock.now().duration_since(asked_at).unsigned_abs();
-        // The bound keeps one very slow reply from shutting the node out of every later round.
-        member.health.lock().block_latency = Some(latency.min(SHORTEST_ROUND / 2));
         blocks.iter_mut().for_each(|block| filter.apply(block));
+        let mut health = member.health.lock();
+        // The bound keeps one very slow reply from shutting the node out of every later round.
+        health.block_latency = Some(latency.min(SHORTEST_ROUND / 2));
+        health.kept_bytes =
+            blocks.iter().filter(|it| !it.transactions.is_empty()).map(estimated_bytes).sum();
         Ok(blocks)
+    }
+}
+
+impl Member {
+    /// The memory that its next reply is likely to take. Blocks that are full of wanted operations
+    /// take several times the size of their JSON.
+    fn expected_bytes(&self) -> usize {
+        self.node.expected_reply_bytes() + self.health.lock().kept_bytes
     }
 }
 

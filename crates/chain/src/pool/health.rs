@@ -28,6 +28,8 @@ pub(super) struct Health {
     answered_at: Option<Timestamp>,
     /// How long its last request for blocks took. `None` until we know how to ask it for them.
     pub block_latency: Option<Duration>,
+    /// About how much memory the wanted operations in that reply took.
+    pub kept_bytes: usize,
     rest: Option<Period>,
     demotion: Option<Period>,
 }
