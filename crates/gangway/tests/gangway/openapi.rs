@@ -13,9 +13,9 @@ const SNAPSHOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/snapshots/ope
 async fn served_document() -> Value {
     let mut demo = Process::spawn(&mut gangway(&["demo", "--port", "0", "--devnet-port", "0"]));
     let origin = demo.printed("The demo is at").await;
+    let response = client().get(format!("{origin}/openapi.json")).send().await.unwrap();
     let warnings = demo.stderr();
     assert!(!warnings.contains("the same name in /openapi.json"), "{warnings}");
-    let response = client().get(format!("{origin}/openapi.json")).send().await.unwrap();
     let text = response.text().await.unwrap().replace(&origin, "http://localhost:4000");
     let mut document: Value = serde_json::from_str(&text).unwrap();
     document["info"]["version"] = "snapshot".into();

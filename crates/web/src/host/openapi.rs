@@ -2,6 +2,7 @@
 //! shows. Assets are left out, since their paths change with every release.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
 
 use axum::body::Bytes;
 use axum::http::header::CONTENT_TYPE;
@@ -14,8 +15,11 @@ use crate::{Cache, Cors, Declaration, Gate, Kind, Route};
 const JSON: &str = "application/json";
 
 pub(super) fn route<'a>(origin: &Origin, routes: impl Iterator<Item = &'a Declaration>) -> Route {
-    let document = Bytes::from(document(origin, routes).to_string());
-    Route::get("/openapi.json", Gate::Open, move || async { ([(CONTENT_TYPE, JSON)], document) })
+    let (origin, routes) = (origin.clone(), Vec::from_iter(routes.cloned()));
+    let write = move || Bytes::from(document(&origin, routes.iter()).to_string());
+    let document = Arc::new(LazyLock::new(write));
+    let serve = move || async move { ([(CONTENT_TYPE, JSON)], Bytes::clone(&document)) };
+    Route::get("/openapi.json", Gate::Open, serve)
         .every_service()
         .cors(Cors::Anyone)
         .cache(Cache::Revalidate)
@@ -27,8 +31,8 @@ fn document<'a>(origin: &Origin, routes: impl Iterator<Item = &'a Declaration>) 
     for route in routes.filter(|route| route.kind != Kind::Asset) {
         let methods = paths.entry(route.path.replace("{*", "{")).or_default();
         methods.insert(route.method.as_str().to_ascii_lowercase(), operation(route));
-        for (name, schema) in &route.schemas.components {
-            if schemas.insert(name.clone(), schema.clone()).is_some_and(|other| other != *schema) {
+        for (name, schema) in route.schemas.components() {
+            if schemas.insert(name.clone(), schema.clone()).is_some_and(|other| other != schema) {
                 tracing::warn!(
                     schema = name,
                     route = route.path,
@@ -72,8 +76,7 @@ fn operation(route: &Declaration) -> Value {
     if let Some(summary) = route.schemas.summary {
         operation["summary"] = summary.into();
     }
-    if let Some(body) = &route.schemas.body {
-        let mut body = body.clone();
+    if let Some(mut body) = route.schemas.body.map(|it| it.to_json()) {
         // The `Json` extractor refuses unknown fields.
         if let Some(object) = body.as_object_mut().filter(|it| it.contains_key("properties")) {
             object.entry("additionalProperties").or_insert(false.into());
@@ -100,7 +103,7 @@ fn security(route: &Declaration) -> Value {
 }
 
 fn parameters(route: &Declaration) -> Vec<Value> {
-    let mut parameters = route.schemas.parameters.clone();
+    let mut parameters = route.schemas.parameters();
     let in_path = route.path.split('{').skip(1).filter_map(|rest| rest.split('}').next());
     for name in in_path.map(|name| name.trim_start_matches('*')) {
         let described = parameters.iter().position(|parameter| parameter["name"] == name);
@@ -117,7 +120,8 @@ fn parameters(route: &Declaration) -> Vec<Value> {
 }
 
 fn responses(route: &Declaration) -> Value {
-    let data = route.schemas.reply.clone().unwrap_or(json!({}));
+    let described = route.schemas.reply.map(|it| it.to_json());
+    let data = described.clone().unwrap_or(json!({}));
     let named = |name| json!({"$ref": format!("#/components/schemas/{name}")});
     let (usual_type, success, (error_type, mut error)) = match route.kind {
         Kind::Page | Kind::Asset => ("text/html", json!({}), ("text/html", json!({}))),
@@ -140,7 +144,7 @@ fn responses(route: &Declaration) -> Value {
     });
     if let Kind::Stream { .. } = route.kind {
         let about = "A WebSocket, where the route serves one. `x-message` is what a stream sends.";
-        responses["101"] = json!({"description": about, "x-message": route.schemas.reply});
+        responses["101"] = json!({"description": about, "x-message": described});
     }
     if route.kind == Kind::Page || route.cache != Cache::Never {
         responses["3XX"] = json!({"description": "Elsewhere, or not modified"});

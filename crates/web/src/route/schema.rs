@@ -1,7 +1,10 @@
 //! What a route tells `/openapi.json` about itself.
+//!
+//! It keeps functions that make the schemas. The schemas themselves would take megabytes, and few
+//! services are ever asked for them.
 
-use serde_json::{Map, Value, json};
-use utoipa::openapi::path::ParameterIn;
+use serde_json::{Value, json};
+use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Route;
@@ -9,22 +12,42 @@ use super::Route;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Schemas {
     pub(crate) summary: Option<&'static str>,
-    pub(crate) parameters: Vec<Value>,
-    pub(crate) body: Option<Value>,
-    pub(crate) reply: Option<Value>,
+    parameters: Vec<fn() -> Vec<Parameter>>,
+    pub(crate) body: Option<Schema>,
+    pub(crate) reply: Option<Schema>,
     /// Whether the route was given two different reply schemas, which stops the start.
     pub(crate) has_conflict: bool,
     pub(crate) media_type: Option<&'static str>,
-    /// The named schemas that the others refer to.
-    pub(crate) components: Map<String, Value>,
 }
 
 impl Schemas {
-    fn of<T: ToSchema>(&mut self) -> Value {
+    pub(crate) fn parameters(&self) -> Vec<Value> {
+        self.parameters.iter().flat_map(|make| make()).map(|it| json!(it)).collect()
+    }
+
+    /// The named schemas that its body and reply refer to.
+    pub(crate) fn components(&self) -> Vec<(String, Value)> {
         let mut named = Vec::new();
-        T::schemas(&mut named);
-        self.components.extend(named.into_iter().map(|(name, schema)| (name, json!(schema))));
-        json!(T::schema())
+        self.body.iter().chain(&self.reply).for_each(|it| (it.add_components)(&mut named));
+        named.into_iter().map(|(name, schema)| (name, json!(schema))).collect()
+    }
+}
+
+type Description = utoipa::openapi::RefOr<utoipa::openapi::Schema>;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Schema {
+    describe: fn() -> Description,
+    add_components: fn(&mut Vec<(String, Description)>),
+}
+
+impl Schema {
+    fn of<T: ToSchema>() -> Self {
+        Self { describe: T::schema, add_components: T::schemas }
+    }
+
+    pub(crate) fn to_json(self) -> Value {
+        json!((self.describe)())
     }
 }
 
@@ -38,14 +61,13 @@ impl<S> Route<S> {
     /// Describes its query parameters. `T` may also describe path parameters, which are otherwise
     /// text.
     pub fn query<T: IntoParams>(mut self) -> Self {
-        let parameters = T::into_params(|| Some(ParameterIn::Query));
-        self.declaration.schemas.parameters.extend(parameters.iter().map(|it| json!(it)));
+        self.declaration.schemas.parameters.push(|| T::into_params(|| Some(ParameterIn::Query)));
         self
     }
 
     /// Describes its JSON request body.
     pub fn body<T: ToSchema>(mut self) -> Self {
-        self.declaration.schemas.body = Some(self.declaration.schemas.of::<T>());
+        self.declaration.schemas.body = Some(Schema::of::<T>());
         self
     }
 
@@ -54,9 +76,9 @@ impl<S> Route<S> {
     /// [`TypedJson`](crate::TypedJson). If the handler returns that, a different `T` here stops the
     /// start.
     pub fn reply<T: ToSchema>(mut self) -> Self {
-        let schemas = &mut self.declaration.schemas;
-        let schema = schemas.of::<T>();
-        schemas.has_conflict |= *schemas.reply.get_or_insert_with(|| schema.clone()) != schema;
+        let (schemas, schema) = (&mut self.declaration.schemas, Schema::of::<T>());
+        let earlier = schemas.reply.replace(schema);
+        schemas.has_conflict |= earlier.is_some_and(|it| it.to_json() != schema.to_json());
         self
     }
 
