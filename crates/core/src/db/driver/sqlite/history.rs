@@ -134,7 +134,10 @@ mod tests {
             (BoundedWrite, "INSERT INTO books VALUES (?, ?, ?, ?), (?, ?, ?, ?)"),
             (BoundedWrite, "UPDATE books SET year = year + 1 WHERE author = $1 AND title = $2"),
             (BoundedWrite, "DELETE FROM books WHERE author = $1 AND title = $2"),
-            (BoundedWrite, "DELETE FROM notes WHERE rowid IN (VALUES (?), (?)) RETURNING text"),
+            (
+                BoundedWrite,
+                "UPDATE books SET year = 0 WHERE author = ? AND title = ? RETURNING shelf",
+            ),
             (OtherWrite, "DELETE FROM notes WHERE rowid IN (SELECT year FROM books)"),
             (OtherWrite, "UPDATE books SET year = 0 WHERE author = $1"),
             (OtherWrite, "DELETE FROM books WHERE year = $1"),
