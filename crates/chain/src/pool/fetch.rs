@@ -234,7 +234,8 @@ impl<'a> Fetch<'a> {
     }
 
     /// The highest block at which a request that takes `latency` may still start. When a round is
-    /// ending, only the gaps below its settled blocks are filled, and those not for long.
+    /// ending, only the gaps below its settled blocks are filled. A gap can be thousands of full
+    /// blocks wide, so that too has a limit in time and in memory.
     fn horizon(&self, latency: Duration) -> u32 {
         let Some(round) = &self.round else { return u32::MAX };
         let elapsed = self.pool.clock.now().duration_since(round.started).unsigned_abs();
@@ -242,7 +243,8 @@ impl<'a> Fetch<'a> {
         if elapsed + latency < length && self.settled_bytes < MAX_ROUND_BYTES {
             return u32::MAX;
         }
-        let last_run = self.settled.last_key_value().filter(|_| elapsed < 2 * length);
+        let may_fill_gaps = elapsed < 2 * length && self.settled_bytes < 4 * MAX_ROUND_BYTES;
+        let last_run = self.settled.last_key_value().filter(|_| may_fill_gaps);
         last_run.map_or(self.first, |(&first, _)| first)
     }
 
