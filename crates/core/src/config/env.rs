@@ -271,6 +271,14 @@ fn unquote(text: &str) -> Result<(&str, &str), &'static str> {
     }
 }
 
+/// A spelling of `value` that [`unquote`] reads back, if there is one.
+fn quote(value: &str) -> Option<String> {
+    let needs_quotes = value.contains([' ', '\t', '#', '"', '\'']);
+    let marks = if needs_quotes { ["\"", "'", ""] } else { ["", "\"", "'"] };
+    let mut spellings = marks.into_iter().map(|mark| format!("{mark}{value}{mark}"));
+    spellings.find(|text| !text.contains(['\n', '\r']) && unquote(text) == Ok((value, "")))
+}
+
 /// The lines of an env file. It does not print, since they hold secrets.
 #[derive(Default)]
 pub struct Draft {
@@ -307,10 +315,13 @@ impl Draft {
     }
 
     /// Gives `key` a value, on the line that it has or else on a new one.
-    pub fn set(&mut self, key: &str, value: &str) {
-        let needs_quotes = value.contains([' ', '\t', '#', '"', '\'']);
-        let quote = if value.contains('"') { '\'' } else { '"' };
-        let value = if needs_quotes { format!("{quote}{value}{quote}") } else { value.to_owned() };
+    ///
+    /// # Errors
+    ///
+    /// If no line can hold the value, with or without quotes.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), Faults> {
+        let why = "cannot be written to an env file: it has a line break, or both kinds of quotes";
+        let value = quote(value).ok_or_else(|| Faults::of(key, why))?;
         match self.lines.iter_mut().find(|line| sets(line, key)) {
             Some(line) => {
                 let (name, old) = line.split_once('=').unwrap_or_default();
@@ -319,6 +330,7 @@ impl Draft {
             }
             None => self.push(format!("{key}={value}")),
         }
+        Ok(())
     }
 
     /// Adds a line at the end.
@@ -361,5 +373,28 @@ impl Secret {
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("[redacted]")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_written_in_a_spelling_that_reads_back() {
+        for value in [r#"pa"ss'word"#, "“curly”", "ends in\u{a0}", "\u{a0}"] {
+            let mut draft = Draft::default();
+            draft.set("KEY", value).unwrap();
+            assert_eq!(draft.env().unwrap().get("KEY"), Some(value));
+        }
+    }
+
+    #[test]
+    fn a_value_that_no_line_can_hold_is_refused() {
+        for value in ["a\nOTHER=b", "a\rb", r#"a"b' #c"#] {
+            let mut draft = Draft::default();
+            assert!(draft.set("KEY", value).is_err());
+            assert_eq!(draft.text(), "");
+        }
     }
 }

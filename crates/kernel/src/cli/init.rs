@@ -84,7 +84,7 @@ impl Kernel {
         let of_apps = apps.iter().map(|app| (app.name().to_owned(), app.described_keys()));
         let sections: Vec<Section> =
             [("service".to_owned(), self.kernel_keys())].into_iter().chain(of_apps).collect();
-        let keys = complete(&mut draft, &sections, &given);
+        let keys = complete(&mut draft, &sections, &given)?;
 
         let secrets: Vec<_> = keys.iter().copied().filter(is_generated).collect();
         let mut siblings = self.siblings_on_database(path, &given);
@@ -184,11 +184,11 @@ impl Arguments {
                     .try_for_each(|it| note_rotation(&mut it.draft, name, &value))?;
             }
             if env.get(name) != Some(&value) {
-                draft.set(name, &value);
+                draft.set(name, &value)?;
             }
             report.push([String::new(), name.to_owned(), outcome]);
             for sibling in siblings.iter_mut().filter(|it| it.env.get(name) != Some(&value)) {
-                sibling.draft.set(name, &value);
+                sibling.draft.set(name, &value)?;
                 sibling.is_changed = true;
                 report.push([String::new(), name.to_owned(), format!("copied to {sibling}")]);
             }
@@ -204,7 +204,7 @@ fn note_rotation(draft: &mut Draft, name: &str, secret: &str) -> Result<()> {
     let others =
         env.iter().filter(|(other, _)| *other != name).map(|(_, value)| fingerprint(value));
     let noted = others.filter(|other| env.get(key).is_some_and(|noted| noted.contains(other)));
-    draft.set(key, &Vec::from_iter(noted.chain([fingerprint(secret)])).join(","));
+    draft.set(key, &Vec::from_iter(noted.chain([fingerprint(secret)])).join(","))?;
     Ok(())
 }
 
@@ -227,7 +227,7 @@ const PREFACE: &str = "This file holds secrets: keep it private, and out of vers
 
 /// Writes every setting into a new file, or the missing required ones into an existing file.
 /// Returns the keys, without repeats.
-fn complete(draft: &mut Draft, sections: &[Section], given: &Env) -> Vec<Key> {
+fn complete(draft: &mut Draft, sections: &[Section], given: &Env) -> Result<Vec<Key>> {
     let (is_new, earlier) = (draft.text().is_empty(), draft.env().unwrap_or_default());
     let mut written: Vec<Key> = Vec::new();
     if is_new {
@@ -248,11 +248,11 @@ fn complete(draft: &mut Draft, sections: &[Section], given: &Env) -> Vec<Key> {
                 introduce(draft, key, is_needed);
             }
             if let Some(value) = value.filter(|_| earlier.get(key.name).is_none()) {
-                draft.set(key.name, value);
+                draft.set(key.name, value)?;
             }
         }
     }
-    written
+    Ok(written)
 }
 
 fn is_missing(key: &Key, env: &Env) -> bool {
