@@ -5,6 +5,7 @@ mod picture;
 
 use std::path::Path;
 
+use gangway_core::text::is_invisible;
 use infer::MatcherType;
 
 const UNKNOWN: &str = "application/octet-stream";
@@ -68,10 +69,8 @@ impl Content {
 
 /// The last part of a path, with nothing that could hide its real extension.
 fn tidy_name(sent: &str) -> String {
-    let is_shown = |c: &char| {
-        !c.is_control()
-            && !matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
+    let is_shown =
+        |&c: &char| !c.is_control() && !is_invisible(c) && !matches!(c, '\u{2028}' | '\u{2029}');
     let name: String =
         sent.rsplit(['/', '\\']).next().unwrap_or(sent).chars().filter(is_shown).collect();
     let path = Path::new(name.trim());
@@ -80,4 +79,14 @@ fn tidy_name(sent: &str) -> String {
     };
     let stem = path.file_stem().map_or("file".to_owned(), |stem| cut(stem, MAX_NAME_CHARS));
     path.extension().map_or(stem.clone(), |extension| format!("{stem}.{}", cut(extension, 20)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_keeps_no_invisible_character() {
+        assert_eq!(tidy_name("\u{feff}a\u{61c}b.e\u{2060}x\u{ad}e"), "ab.exe");
+    }
 }
