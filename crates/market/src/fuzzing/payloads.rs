@@ -117,14 +117,35 @@ mod tests {
 
     use super::*;
 
-    /// Payloads that are applied when `?` is `{}` or `null`.
-    const FORMS: [&str; 5] = [
+    /// A payload for each op, which passes every check when `?` is `{}`.
+    const FORMS: [&str; 21] = [
         r#"morphit_order_v1 {"permlink":"a","side":"buy","asset":"BTC","fiat_currency":"EUR",
             "payment_methods":["cash"],"price_model":{"kind":"other","note":?}}"#,
         r#"morphit_chat_v1 {"recipient":"bob","ciphertext":"AAAA","header":{"self":?}}"#,
         r#"morphit_profile_v1 {"json_metadata":{"short_bio":?,"avatar_svg":?}}"#,
         r#"morphit_release_v1 {"version":"1.0.0","hash_manifest":{"a":?},"treasury":?}"#,
         r#"morphit_feedback_v1 {"subject":"bob","rating":5,"unknown":?}"#,
+        r#"morphit_feedback_response_v1 {"feedback_trx_id":"ab","comment":"Thanks"}"#,
+        r#"morphit_order_replace_v1 {"permlink":"a","side":"buy","asset":"BTC",
+            "fiat_currency":"EUR","payment_methods":["cash"],"price_model":{"kind":"other","a":?}}"#,
+        r#"morphit_order_cancel_v1 {"permlink":"a"}"#,
+        r#"morphit_order_complete_v1 {"permlink":"a","counterparty":"bob"}"#,
+        r#"morphit_fee_attest_v1 {"order_account":"bob","order_permlink":"a"}"#,
+        r#"morphit_feature_bid_v1 {"order_permlink":"a","hours_requested":6}"#,
+        r#"morphit_block_v1 {"blocked":"bob","action":"block"}"#,
+        r#"morphit_stranger_fee_v1 {"recipient":"bob","amount_blurt":5}"#,
+        r#"morphit_chat_identity_v1 {"chat_pub":"CQAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="}"#,
+        r#"morphit_chat_read_v1 {"peer":"bob","last_read_at":"2026-10-01T00:00:00.000Z",
+            "order_permlink":"a"}"#,
+        r#"morphit_chat_folders_v1 {"v":1,"enc":"AAAA"}"#,
+        r#"morphit_settings_v1 {"v":1,"enc":"AAAA"}"#,
+        r#"morphit_operator_block_v1 {"v":1,"blocked":"bob","action":"block","reason":"Spam"}"#,
+        r#"morphit_operator_register_v1 {"tag":"desk","display_name":"A desk",
+            "contact_url":"https://desk.example/help","origin":"https://desk.example.com"}"#,
+        r#"morphit_payment_method_addition_v1 {"v":1,"action":"add","key":"shells","name":"Shells",
+            "description":"By hand","category":"in_person","url":"https://shells.example"}"#,
+        r#"morphit_rpc_v1 {"v":1,"ts":"2026-10-01T00:00:00Z",
+            "nodes":[{"onion":"http://node.onion","unknown":?}]}"#,
     ];
 
     fn json() -> impl Strategy<Value = String> {
@@ -140,7 +161,10 @@ mod tests {
     }
 
     #[test]
-    fn the_forms_reach_the_end_of_their_handlers() {
+    fn the_forms_reach_the_end_of_every_handler() {
+        for handler in features::FEATURES.iter().flat_map(|feature| feature.ops) {
+            assert!(FORMS.iter().any(|form| form.starts_with(handler.id)), "{}", handler.id);
+        }
         for (id, payload) in FORMS.map(|form| form.split_once(' ').unwrap()) {
             let payload = payload.replace('?', "{}");
             (features::handler_of(id).unwrap().read)(payload.as_bytes(), SENT, &RULES).unwrap();
@@ -151,6 +175,16 @@ mod tests {
         #[test]
         fn any_json_gets_one_verdict_however_it_is_spelt(form in select(&FORMS), json in json()) {
             payloads(form.replace('?', &json).as_bytes());
+        }
+
+        /// Of two equal keys, the second counts.
+        #[test]
+        fn any_field_of_any_op_can_hold_any_json(form in select(&FORMS), json in json()) {
+            let form = form.replace('?', "{}");
+            let fields: Value = serde_json::from_str(form.split_once(' ').unwrap().1).unwrap();
+            for key in fields.as_object().unwrap().keys() {
+                payloads(format!(r#"{},"{key}":{json}}}"#, &form[..form.len() - 1]).as_bytes());
+            }
         }
     }
 }
