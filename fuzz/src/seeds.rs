@@ -1,6 +1,7 @@
 //! First inputs, picked from the recordings of real nodes in `../shared` each time a run starts.
+//! `seeds.json` has those of a kind that was never recorded.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -8,10 +9,12 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::Value;
 
-/// Writes what `seed` makes of the recordings into `./corpus`.
-pub(crate) fn plant(seed: fn(&Value) -> Option<String>) {
+/// Writes what `seed` makes of the recordings into `./corpus`, with the written seeds of `target`.
+pub(crate) fn plant(target: &str, seed: fn(&Value) -> Option<String>) {
     let recordings = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
-    let (mut values, mut seeds) = (read(&recordings), BTreeSet::new());
+    let mut written: BTreeMap<&str, BTreeSet<String>> =
+        serde_json::from_str(include_str!("seeds.json")).expect("it has lists of texts");
+    let (mut values, mut seeds) = (read(&recordings), written.remove(target).unwrap_or_default());
     while let Some(value) = values.pop() {
         seeds.extend(seed(&value));
         match value {
@@ -20,7 +23,7 @@ pub(crate) fn plant(seed: fn(&Value) -> Option<String>) {
             _ => {}
         }
     }
-    eprintln!("{} seeds from {}", seeds.len(), recordings.display());
+    eprintln!("{} seeds from seeds.json and {}", seeds.len(), recordings.display());
     for (number, seed) in seeds.iter().enumerate() {
         fs::write(format!("corpus/seed-{number}"), seed).expect("the corpus can be written");
     }
@@ -69,4 +72,14 @@ pub(crate) fn cookie(value: &Value) -> Option<String> {
 pub(crate) fn request(value: &Value) -> Option<String> {
     let host = || Some(value.as_str()?.strip_prefix("https://")?.split('/').next()?.to_owned());
     value.get("path").and_then(Value::as_str).map(str::to_owned).or_else(host)
+}
+
+pub(crate) fn request_body(value: &Value) -> Option<String> {
+    Some(value.get("request_body")?.as_str()?.to_owned())
+}
+
+/// A reply of an explorer or a price source. Morphit's own replies were recorded with a method.
+pub(crate) fn outside_reply(value: &Value) -> Option<String> {
+    value.get("path").filter(|_| value.get("method").is_none())?;
+    Some(value.get("body")?.to_string())
 }

@@ -24,6 +24,8 @@
 mod app;
 mod cli;
 mod context;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod model;
 mod projections;
 mod service;

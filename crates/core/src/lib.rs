@@ -50,6 +50,8 @@ pub mod config;
 pub mod crypto;
 pub mod db;
 pub mod file;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod jobs;
 mod journal;
 pub mod log;

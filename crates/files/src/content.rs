@@ -54,9 +54,7 @@ pub(crate) struct Content {
 impl Content {
     /// Only a picture may have to wait, for others to be drawn.
     pub(crate) async fn of(name: &str, bytes: Vec<u8>, accept: Accept) -> Result<Self, Refusal> {
-        // Scripts, markup and XML can run in a browser, so they are served as plain bytes.
-        let is_inert = |kind: &infer::Type| kind.matcher_type() != MatcherType::Text;
-        let media_type = infer::get(&bytes).filter(is_inert).map_or(UNKNOWN, |it| it.mime_type());
+        let media_type = media_type(&bytes);
         let content = Self { name: tidy_name(name), media_type, bytes, thumbnail: None };
         #[cfg(feature = "pictures")]
         let content = picture::redraw(content).await?;
@@ -67,8 +65,14 @@ impl Content {
     }
 }
 
+/// Scripts, markup and XML can run in a browser, so they are served as plain bytes.
+pub(crate) fn media_type(bytes: &[u8]) -> &'static str {
+    let is_inert = |kind: &infer::Type| kind.matcher_type() != MatcherType::Text;
+    infer::get(bytes).filter(is_inert).map_or(UNKNOWN, |it| it.mime_type())
+}
+
 /// The last part of a path, with nothing that could hide its real extension.
-fn tidy_name(sent: &str) -> String {
+pub(crate) fn tidy_name(sent: &str) -> String {
     let is_shown =
         |&c: &char| !c.is_control() && !is_invisible(c) && !matches!(c, '\u{2028}' | '\u{2029}');
     let name: String =

@@ -39,6 +39,8 @@ mod blobs;
 mod content;
 mod field;
 mod files;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod id;
 mod serve;
 mod settings;

@@ -9,6 +9,8 @@
 mod app;
 mod cli;
 mod domain;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod prices;
 mod service;
 mod settings;

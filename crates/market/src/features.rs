@@ -10,7 +10,7 @@ pub(crate) mod chat;
 mod featured;
 mod feeds;
 pub(crate) mod fees;
-mod gateway;
+pub(crate) mod gateway;
 mod instance;
 mod memo;
 pub(crate) mod moderation;

@@ -62,6 +62,8 @@ mod app;
 mod console;
 mod domain;
 mod field;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod gateway;
 mod http;
 mod service;

@@ -9,6 +9,8 @@
 //! only shows them keeps doubles and takes their [`blend`].
 
 mod feed;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod judgement;
 mod query;
 mod rate;

@@ -11,6 +11,8 @@
 
 mod app;
 mod domain;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod service;
 mod settings;
 mod store;

@@ -2,7 +2,7 @@
 //!
 //! The client calls `/relay/v1/…`, and Morphit's nginx file strips `/relay`. So both are served.
 
-mod account;
+pub(crate) mod account;
 mod origins;
 mod push;
 

@@ -3,7 +3,7 @@
 //! Nothing is asked of the provider until a visitor chooses it, so its outage stops no other way of
 //! signing in. Its tokens are read once, and never stored. Errors are written for the operator.
 
-mod claims;
+pub(crate) mod claims;
 
 use std::sync::Arc;
 use std::time::Duration;

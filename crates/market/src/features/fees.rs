@@ -5,7 +5,7 @@
 
 pub(super) mod attestors;
 pub(super) mod earnings;
-pub(super) mod explorers;
+pub(crate) mod explorers;
 pub(crate) mod external;
 mod quote;
 mod verifier;

@@ -5,13 +5,13 @@
 //! block, visitors get only a share of each node (see [`Relay`]), and one visitor gets only a share
 //! of that.
 
-mod broadcast;
+pub(crate) mod broadcast;
 mod cache;
 mod directory;
 mod nodes;
-mod pairing;
+pub(crate) mod pairing;
 mod placeholders;
-mod reads;
+pub(crate) mod reads;
 
 use std::collections::HashMap;
 use std::net::IpAddr;

@@ -105,7 +105,7 @@ async fn invite(
 
 #[derive(Deserialize, ToSchema)]
 #[schema(as = relay::CreateRequest)]
-struct CreateRequest {
+pub(crate) struct CreateRequest {
     invite_token: String,
     op: Creation,
 }
@@ -134,7 +134,7 @@ struct Authority {
 }
 
 impl CreateRequest {
-    fn into_application(self) -> Result<Application, String> {
+    pub(crate) fn into_application(self) -> Result<Application, String> {
         let Creation { new_account_name: name, owner, active, posting, memo_key, json_metadata } =
             self.op;
         for (field, text, max) in [

@@ -56,7 +56,7 @@ pub struct StoredFile {
 #[derive(Clone, Default)]
 pub(crate) struct SentFiles(pub(crate) Vec<SentFile>);
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SentFile {
     pub(crate) field: String,
     pub(crate) name: String,
@@ -64,7 +64,7 @@ pub(crate) struct SentFile {
 }
 
 /// Why the bytes of a file were dropped as they came.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Unread {
     TooLarge,
     /// The files before it had used up the form's room.

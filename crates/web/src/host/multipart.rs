@@ -18,7 +18,7 @@ use crate::request::extract::{FORM, MULTIPART, has_media_type, too_large};
 use crate::{Declaration, Error, Upload};
 
 /// Stands for the files in the ordinary form, so that other files make another submission.
-pub(super) const FILES_DIGEST: &str = "files.digest";
+pub(crate) const FILES_DIGEST: &str = "files.digest";
 /// Far above any file that is taken, so that a video that was chosen by mistake gets an answer.
 const MAX_BODY_BYTES: usize = 1_000_000_000;
 /// The files of one form may together be this many times as large as one may be.
@@ -67,7 +67,7 @@ pub(super) async fn read(
 }
 
 /// Finds the parts. It holds back only what may be the start of a boundary, or a part's headers.
-struct Reader {
+pub(crate) struct Reader {
     boundary: Finder<'static>,
     unread: Vec<u8>,
     place: Place,
@@ -81,13 +81,13 @@ enum Place {
 }
 
 impl Reader {
-    fn new(boundary: &str, parts: Collected) -> Self {
+    pub(crate) fn new(boundary: &str, parts: Collected) -> Self {
         let boundary = Finder::new(&format!("\r\n--{boundary}")).into_owned();
         // The first boundary needs no line break before it.
         Self { boundary, unread: b"\r\n".to_vec(), place: Place::Content, parts }
     }
 
-    fn push(&mut self, chunk: &[u8]) -> Result<(), Error> {
+    pub(crate) fn push(&mut self, chunk: &[u8]) -> Result<(), Error> {
         self.unread.extend_from_slice(chunk);
         let (mut rest, width) = (&self.unread[..], self.boundary.needle().len());
         loop {
@@ -125,7 +125,7 @@ impl Reader {
         Ok(())
     }
 
-    fn finish(self) -> Result<(String, SentFiles), Error> {
+    pub(crate) fn finish(self) -> Result<(String, SentFiles), Error> {
         match self.place {
             Place::End => Ok(self.parts.finish()),
             _ => Err(malformed("It ends before its last boundary.")),
@@ -134,7 +134,7 @@ impl Reader {
 }
 
 /// The parts so far, within their limits.
-struct Collected {
+pub(crate) struct Collected {
     fields: Vec<(String, String)>,
     files: Vec<SentFile>,
     current: Option<Part>,
@@ -153,7 +153,7 @@ enum Part {
 }
 
 impl Collected {
-    fn new(text_limit: usize, file_limit: usize, room: usize) -> Self {
+    pub(crate) fn new(text_limit: usize, file_limit: usize, room: usize) -> Self {
         let (fields, files, current, digest, text_bytes) = Default::default();
         Self { fields, files, current, digest, text_bytes, text_limit, file_limit, room }
     }

@@ -76,7 +76,7 @@ impl Origins {
 
 /// `PUBLIC_ORIGIN`, in the form that a browser sends as `Origin`.
 #[derive(Clone, Debug)]
-pub(super) struct Origin {
+pub(crate) struct Origin {
     pub(super) text: String,
     pub(super) host: String,
     pub(super) port: u16,
@@ -84,7 +84,7 @@ pub(super) struct Origin {
 }
 
 impl Origin {
-    pub(super) fn local(port: u16) -> Self {
+    pub(crate) fn local(port: u16) -> Self {
         let text = format!("http://localhost:{port}");
         Self { text, host: "localhost".to_owned(), port, is_https: false }
     }

@@ -37,7 +37,7 @@ settings! {
 
 /// All that the operator has listed.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Policy {
+pub(crate) struct Policy {
     embed: Vec<SourceOrigin>,
     connect: Vec<SourceOrigin>,
     frame_ancestors: Vec<SourceOrigin>,
@@ -56,7 +56,7 @@ struct Content {
 }
 
 impl Policy {
-    pub(super) fn read(config: &mut Config) -> Self {
+    pub(crate) fn read(config: &mut Config) -> Self {
         Self {
             embed: CSP_EMBED_SOURCES.read(config).unwrap_or_default(),
             connect: CSP_CONNECT_SOURCES.read(config).unwrap_or_default(),
@@ -82,7 +82,7 @@ impl Policy {
     }
 
     /// The value of `Content-Security-Policy`, for pages at `origin` whose API is at `api`.
-    pub(super) fn content_security(&self, origin: &Origin, api: &Origin) -> String {
+    pub(crate) fn content_security(&self, origin: &Origin, api: &Origin) -> String {
         let Content { scripts, script_hashes, styles, fonts, images, .. } = &self.content;
         // Older Safari does not count a same-origin WebSocket as 'self'.
         let mut own = format!(" {}", origin.socket());
@@ -114,7 +114,7 @@ impl Policy {
     }
 
     /// The value of `Permissions-Policy`.
-    pub(super) fn permissions(&self) -> String {
+    pub(crate) fn permissions(&self) -> String {
         let allow_list = |feature: Feature| {
             let grants = self.content.grants.iter().filter(|grant| grant.feature == feature);
             let frames =

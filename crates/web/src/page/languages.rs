@@ -118,7 +118,7 @@ pub fn choose(
 }
 
 /// The place in `offered` of the language that an `Accept-Language` header likes best.
-fn negotiate(header: &str, offered: &[Tag]) -> Option<usize> {
+pub(crate) fn negotiate(header: &str, offered: &[Tag]) -> Option<usize> {
     let choices = header.split(',').filter_map(|item| {
         let (range, weight) = item.split_once(';').unwrap_or((item, "q=1"));
         let weight: f32 = weight.split_once('=')?.1.trim().parse().ok()?;
@@ -225,7 +225,11 @@ impl Catalogue {
     }
 
     /// Reads a site's file. A blank message has not been translated yet, and is left out.
-    fn parse(text: &str, english: &Self, always_filled: &[&str]) -> Result<Self, String> {
+    pub(crate) fn parse(
+        text: &str,
+        english: &Self,
+        always_filled: &[&str],
+    ) -> Result<Self, String> {
         let mut catalogue: Self = serde_json::from_str(text).map_err(|why| {
             if why.is_data() { why.to_string() } else { format!("it is not valid JSON: {why}") }
         })?;

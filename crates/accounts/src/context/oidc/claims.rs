@@ -21,7 +21,7 @@ const MAX_SUBJECT_BYTES: usize = 255;
 /// and does not spoil the others.
 #[derive(Deserialize)]
 #[serde(from = "PublishedKeys")]
-pub(super) struct KeySet(Vec<(Option<String>, DecodingKey)>);
+pub(crate) struct KeySet(Vec<(Option<String>, DecodingKey)>);
 
 #[derive(Deserialize)]
 struct PublishedKeys {
@@ -50,7 +50,7 @@ impl KeySet {
 
 /// The claims of a token that the provider has signed. It may still be meant for someone else.
 #[derive(Deserialize)]
-pub(super) struct IdToken {
+pub(crate) struct IdToken {
     iss: String,
     aud: Audience,
     azp: Option<String>,
@@ -71,7 +71,7 @@ enum Audience {
 
 impl IdToken {
     /// Checks the signature. The key decides which algorithms count, and the token does not.
-    pub(super) fn verify(token: &str, keys: &KeySet) -> Result<Self> {
+    pub(crate) fn verify(token: &str, keys: &KeySet) -> Result<Self> {
         let wanted = jsonwebtoken::decode_header(token).context("the ID token")?.kid;
         let mut outcome = Err(anyhow!("none of the provider's keys has signed it"));
         for (_, key) in keys.0.iter().filter(|(id, _)| wanted.is_none() || *id == wanted) {
@@ -87,7 +87,7 @@ impl IdToken {
 
     /// Checks that the token is from our provider, for this site, for this attempt, and current.
     /// `issuer` is spelled as the provider's discovery document has it.
-    pub(super) fn accept(
+    pub(crate) fn accept(
         self,
         site: &OidcSettings,
         issuer: &str,
@@ -123,7 +123,7 @@ impl IdToken {
 /// The claims about a person, from an ID token or the userinfo endpoint. Only the subject must have
 /// the standard's type.
 #[derive(Deserialize)]
-pub(super) struct Profile {
+pub(crate) struct Profile {
     pub(super) sub: String,
     #[serde(default)]
     email: Value,
@@ -151,7 +151,7 @@ impl Profile {
         !self.email.is_null() && !self.email_verified.is_null()
     }
 
-    pub(super) fn into_person(self, issuer: &Issuer) -> Person {
+    pub(crate) fn into_person(self, issuer: &Issuer) -> Person {
         // Google and Amazon Cognito have both sent this flag as text.
         let is_verified = self.email_verified == true || self.email_verified == "true";
         let email = self.email.as_str().filter(|_| is_verified);

@@ -22,7 +22,7 @@ const MAX_REPLY_BYTES: usize = 4 * 1024 * 1024;
 
 /// All of these are letters and digits, so none needs escaping in a URL.
 #[derive(Clone, Copy)]
-pub(super) struct Question<'a> {
+pub(crate) struct Question<'a> {
     pub tx_id: &'a str,
     pub address: &'a str,
     pub proof: &'a str,
@@ -146,7 +146,7 @@ impl ExplorerClient {
     }
 }
 
-fn read_bitcoin(body: &Value, question: Question<'_>) -> Option<Sighting> {
+pub(crate) fn read_bitcoin(body: &Value, question: Question<'_>) -> Option<Sighting> {
     body["txid"].as_str().filter(|id| id.eq_ignore_ascii_case(question.tx_id))?;
     let outputs = body["vout"].as_array()?.iter();
     let ours = outputs.filter(|output| output["scriptpubkey_address"] == question.address);
@@ -154,7 +154,7 @@ fn read_bitcoin(body: &Value, question: Question<'_>) -> Option<Sighting> {
     Some((paid, body["status"]["confirmed"].as_bool()?))
 }
 
-fn read_monero(body: &Value, question: Question<'_>) -> Option<Sighting> {
+pub(crate) fn read_monero(body: &Value, question: Question<'_>) -> Option<Sighting> {
     let data = body.get("data").filter(|_| body["status"] == "success")?;
     if data["tx_hash"].as_str().is_some_and(|id| !id.eq_ignore_ascii_case(question.tx_id)) {
         return None;

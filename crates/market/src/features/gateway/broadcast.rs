@@ -76,7 +76,7 @@ const RULES: [Rule; 6] = [
 ];
 
 /// Returns the transaction without any other fields.
-fn checked(sent: Value) -> Result<Value, Error> {
+pub(crate) fn checked(sent: Value) -> Result<Value, Error> {
     let mut kept = Map::new();
     for (field, rule, holds) in RULES {
         if !holds(sent.get(field)) {

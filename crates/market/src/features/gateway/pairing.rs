@@ -112,6 +112,22 @@ fn check(pid: &str) -> Result<(), Error> {
     is_valid.then_some(()).ok_or_else(|| invalid("A pairing's id", "64 lower-case hex digits"))
 }
 
+pub(crate) fn read_bundle(pid: &str, body: &[u8]) -> Result<String, Error> {
+    let bundle = String::from_utf8_lossy(body);
+    if utf16_len(&bundle) > MAX_BUNDLE_UNITS {
+        let why = "A bundle has at most 4096 characters.";
+        return Err(Error::new(StatusCode::PAYLOAD_TOO_LARGE, "bad_request").message(why));
+    }
+    if json_object(body)?.get("pid").is_none_or(|inner| *inner != *pid) {
+        return Err(invalid("The body's pid", "the same as the path's"));
+    }
+    Ok(bundle.into_owned())
+}
+
+pub(crate) fn bundle_event(bundle: &str) -> Event {
+    Event::default().event("bundle").data(bundle.replace("\r\n", "\n"))
+}
+
 fn occupied(why: &str) -> Error {
     Error::new(StatusCode::SERVICE_UNAVAILABLE, "rate_limited").message(why)
 }
@@ -128,14 +144,7 @@ async fn deliver(
     body: Bytes,
 ) -> Result<TypedJson<Delivered>, Error> {
     check(&pid)?;
-    let bundle = String::from_utf8_lossy(&body);
-    if utf16_len(&bundle) > MAX_BUNDLE_UNITS {
-        let why = "A bundle has at most 4096 characters.";
-        return Err(Error::new(StatusCode::PAYLOAD_TOO_LARGE, "bad_request").message(why));
-    }
-    if json_object(&body)?.get("pid").is_none_or(|inner| *inner != *pid) {
-        return Err(invalid("The body's pid", "the same as the path's"));
-    }
+    let bundle = read_bundle(&pid, &body)?;
     let mut tx = mailboxes.db.write().await?;
     if mailboxes.open(&mut tx, &pid).await?.bundle.is_some() {
         let why = "This mailbox already holds a bundle.";
@@ -166,7 +175,7 @@ async fn wait(
     mailboxes.changed.wake();
     let event = stream::once(async {
         Ok::<_, Infallible>(match delivery.await {
-            Ok(bundle) => Event::default().event("bundle").data(bundle.replace("\r\n", "\n")),
+            Ok(bundle) => bundle_event(&bundle),
             Err(_) => Event::default().event("expired").data("{}"),
         })
     });

@@ -348,14 +348,7 @@ async fn condenser(
     let method = body["method"].as_str().and_then(|name| name.parse().ok());
     let allowed = || format!("one of {}", <Method as strum::VariantNames>::VARIANTS.join(", "));
     let method: Method = method.ok_or_else(|| invalid("method", allowed()))?;
-    let params = match &body["params"] {
-        Value::Null => Some("[]".to_owned()),
-        params @ Value::Array(items) if items.len() <= 4 => {
-            Document::parse(&params.to_string()).map(|params| params.root().compact())
-        }
-        _ => None,
-    };
-    let params = params.filter(|params| utf16_len(params) <= 2_048);
+    let params = compact_params(&body["params"]);
     let params = params.ok_or_else(|| invalid("params", "at most 4 values, in 2048 characters"))?;
     let trust = match method {
         Method::Accounts => ON_KEYS,
@@ -365,6 +358,18 @@ async fn condenser(
     };
     let call = Call { method, params, trust };
     Ok(respond(NO_STORE, gateway.pass_on(visitor, "result", call, None).await?))
+}
+
+/// A visitor's parameters as the text that the nodes get, if they are within the limits.
+pub(crate) fn compact_params(sent: &Value) -> Option<String> {
+    let params = match sent {
+        Value::Null => Some("[]".to_owned()),
+        Value::Array(items) if items.len() <= 4 => {
+            Document::parse(&sent.to_string()).map(|params| params.root().compact())
+        }
+        _ => None,
+    };
+    params.filter(|params| utf16_len(params) <= 2_048)
 }
 
 /// Joins what a quorum of nodes says with our own records, since a node may lack an index of keys.
