@@ -9,6 +9,7 @@
 //! - Any other request is sent once, on a new connection.
 
 pub mod breaker;
+mod transport;
 
 use std::error::Error;
 use std::fmt;
@@ -24,6 +25,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Client, ClientBuilder, RequestBuilder, Response, redirect, retry};
 use url::{Host, Url};
 
+pub use self::transport::{Message, Transport};
 use crate::Random;
 use crate::base::backoff;
 use crate::breaker::Breaker;
@@ -39,6 +41,7 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(2);
 pub struct Outbound {
     clients: Arc<Clients>,
     breaker: Option<Breaker>,
+    transport: Option<Arc<dyn Transport>>,
 }
 
 /// Why a request has no response. A response with an error status is still a [`Reply`].
@@ -81,13 +84,13 @@ impl Outbound {
     }
 
     fn on(route: Route) -> Result<Self, OutboundError> {
-        Ok(Self { clients: Arc::new(Clients::new(route)?), breaker: None })
+        Ok(Self { clients: Arc::new(Clients::new(route)?), breaker: None, transport: None })
     }
 
     /// A client whose requests go through `proxy`, or this one if there is none. The proxy resolves
     /// host names, so `.onion` hosts work. Loopback addresses are still called directly.
     pub fn through(&self, proxy: Option<&Proxy>) -> Result<Self, OutboundError> {
-        match proxy {
+        match proxy.filter(|_| self.transport.is_none()) {
             Some(proxy) => Self::on(Route { proxy: Some(proxy.clone()), is_allowed: None }),
             None => Ok(self.clone()),
         }
@@ -97,7 +100,12 @@ impl Outbound {
     /// sent](OutboundError::NotSent). A missing or [transient](Reply::is_transient) response counts
     /// as a failure.
     pub fn guarded_by(&self, breaker: Breaker) -> Self {
-        Self { clients: self.clients.clone(), breaker: Some(breaker) }
+        Self { breaker: Some(breaker), ..self.clone() }
+    }
+
+    /// A handle that gives each request to `transport`, and opens no socket.
+    pub fn carried_by(&self, transport: Arc<dyn Transport>) -> Self {
+        Self { transport: Some(transport), ..self.clone() }
     }
 
     /// Starts a GET, which counts as [idempotent](Request::idempotent).
@@ -237,6 +245,11 @@ impl Request {
     }
 
     async fn exchange(&self) -> Result<Reply, OutboundError> {
+        if let Some(transport) = &self.outbound.transport {
+            let reply = transport.exchange(Message::of(self.build()?)).await?;
+            let fits = reply.body.len() <= self.max_reply_bytes;
+            return fits.then_some(reply).ok_or(OutboundError::TooLarge(self.max_reply_bytes));
+        }
         let mut response = self.deliver().await?;
         let announced = response.content_length().and_then(|length| length.try_into().ok());
         let mut body = Vec::with_capacity(announced.unwrap_or(0).min(self.max_reply_bytes));
@@ -291,6 +304,11 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// A reply with no headers, for a [`Transport`] to give.
+    pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        Self { status, body: body.into(), headers: HeaderMap::new() }
+    }
+
     /// Whether the status is 2xx.
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
