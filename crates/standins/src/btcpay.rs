@@ -123,7 +123,8 @@ fn route_in_store(
     path: &[&str],
 ) -> Result<Value, Answer> {
     let fields = call.fields();
-    let origin = format!("http://{}", call.header("host").unwrap_or_default());
+    let scheme = state.url.split(':').next().unwrap_or_default();
+    let origin = format!("{scheme}://{}", call.header("host").unwrap_or_default());
     let find = |id| state.find(id).ok_or(error(404, "invoice-not-found"));
     Ok(match (method, path) {
         ("POST", ["invoices"]) => {

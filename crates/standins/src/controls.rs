@@ -5,7 +5,7 @@
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use crate::state::{Change, ProviderState, Stage, parse_amount};
+use crate::state::{Change, Checkout, ProviderState, Stage, parse_amount};
 use crate::{Call, Exchange, StandIn, Webhook};
 
 /// A refund that a stand-in has made.
@@ -100,11 +100,12 @@ impl StandIn {
         self.shared.state().delays_refunds = true;
     }
 
-    /// Every refund of the checkout succeeds, or fails.
+    /// Every refund of the checkout succeeds, or fails. One that has failed stays so.
     pub async fn end_refunds(&self, checkout: &str, succeed: bool) {
         self.change(checkout, |state, at| {
             let stage = if succeed { Stage::Paid } else { Stage::Failed };
-            state.checkouts[at].refunds.iter_mut().for_each(|refund| refund.stage = stage);
+            let refunds = state.checkouts[at].refunds.iter_mut();
+            refunds.filter(|it| it.stage != Stage::Failed).for_each(|refund| refund.stage = stage);
             state.raise(at, Change::Refunded);
         })
         .await;
@@ -191,10 +192,43 @@ impl StandIn {
         webhook.post(&self.shared.http, &self.webhook_url(origin)).await
     }
 
+    /// Signs `webhook` for the present time, as a provider does for each new attempt.
+    pub fn sign_again(&self, webhook: &mut Webhook) {
+        let state = self.shared.state();
+        webhook.headers = state.dialect.sign(&webhook.body, state.clock.now());
+    }
+
+    /// A webhook which says that the checkout is paid, or else disputed where the provider has
+    /// disputes. Its signature is fresh and well formed, but was made for another body.
+    pub fn forge(&self, checkout: &str, is_dispute: bool) -> Webhook {
+        let state = self.shared.state();
+        let real = &state.checkouts[position(&state, checkout)];
+        let paid = Checkout { stage: Stage::Paid, received: real.price, ..real.clone() };
+        let dispute = is_dispute.then(|| state.webhook(&paid, Change::Disputed)).flatten();
+        let claim = dispute.or_else(|| state.webhook(&paid, Change::Moved { from: Stage::Open }));
+        let headers = state.dialect.sign(b"{}", state.clock.now());
+        Webhook { headers, ..claim.expect("every provider announces a payment") }
+    }
+
+    /// Where the checkout's page sends a buyer who has paid.
+    pub fn return_url(&self, checkout: &str) -> String {
+        let state = self.shared.state();
+        state.checkouts[position(&state, checkout)].return_url.clone()
+    }
+
     /// The URLs of its checkouts' pages, oldest first.
     pub fn checkouts(&self) -> Vec<String> {
-        let state = self.shared.state();
-        state.checkouts.iter().map(|checkout| state.page_of(checkout)).collect()
+        self.pages(|_| true)
+    }
+
+    /// Those whose payment waits to [settle](Self::settle) or be [declined](Self::decline).
+    pub fn pending_payments(&self) -> Vec<String> {
+        self.pages(|it| it.stage == Stage::Pending)
+    }
+
+    /// Those with a refund that waits to [end](Self::end_refunds).
+    pub fn pending_refunds(&self) -> Vec<String> {
+        self.pages(|it| it.refunds.iter().any(|refund| refund.stage == Stage::Pending))
     }
 
     /// Whether the checkout's page still takes a payment.
@@ -229,6 +263,11 @@ impl StandIn {
     /// Every request that it has answered while it was up, with the reply.
     pub fn exchanges(&self) -> Vec<Exchange> {
         self.shared.state().exchanges.clone()
+    }
+
+    fn pages(&self, is_wanted: fn(&Checkout) -> bool) -> Vec<String> {
+        let state = self.shared.state();
+        state.checkouts.iter().filter(|it| is_wanted(it)).map(|it| state.page_of(it)).collect()
     }
 
     fn webhook_url(&self, origin: &str) -> String {

@@ -2,7 +2,8 @@
 //! labelled page with Pay and Cancel, signed webhooks, and controls for what can go wrong.
 //!
 //! They follow the providers' documents, and share no code with `gangway-pay`. They keep
-//! everything in memory, and move no money. [`Inbox`] stands in for a mail provider.
+//! everything in memory, and move no money. They also run [with no port](StandIns::in_process).
+//! [`Inbox`] stands in for a mail provider.
 //!
 //! ```
 //! # use gangway_core::{Clock, config::Env};
@@ -20,6 +21,7 @@
 
 mod btcpay;
 mod controls;
+mod in_process;
 mod inbox;
 mod paypal;
 mod server;
@@ -32,6 +34,7 @@ use gangway_core::Clock;
 use gangway_core::config::Env;
 
 pub use controls::{HeldRequest, RefundMade};
+pub use in_process::{RefundLine, Statement};
 pub use inbox::{Attachment, Inbox, Mail};
 pub use server::Webhook;
 pub use server::{Call, Exchange, StandIn};

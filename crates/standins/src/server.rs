@@ -10,9 +10,9 @@ use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Form, Json, Router};
-use gangway_core::Clock;
 use gangway_core::config::Env;
 use gangway_core::outbound::Outbound;
+use gangway_core::{Clock, Random};
 use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
@@ -26,10 +26,13 @@ use url::form_urlencoded;
 use crate::state::{Dialect, ProviderState};
 use crate::{btcpay, paypal, stripe};
 
+pub(crate) const DOWN: &str = "The stand-in is down.";
+
 /// One provider's stand-in. It stops when dropped.
 pub struct StandIn {
     pub(crate) shared: Shared,
-    _stop: DropGuard,
+    /// `None` if it has no server.
+    _stop: Option<DropGuard>,
 }
 
 #[derive(Clone)]
@@ -77,16 +80,19 @@ impl StandIn {
 
     async fn start(dialect: &'static dyn Dialect, clock: Clock) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let state =
-            ProviderState::new(dialect, format!("http://{}", listener.local_addr()?), clock);
-        let http = Outbound::new().map_err(io::Error::other)?;
-        let shared = Shared { state: Arc::new(Mutex::new(state)), http };
+        let url = format!("http://{}", listener.local_addr()?);
+        let state = ProviderState::new(dialect, url, clock, Random::system());
+        let Self { shared, .. } = Self::unserved(state, Outbound::new().map_err(io::Error::other)?);
         let router = Router::new()
             .route("/pay/{id}", get(show).post(choose))
             .route("/claim/{id}", get(show_claim).post(claim))
             .fallback(api)
             .with_state(shared.clone());
-        Ok(Self { shared, _stop: spawn(listener, router) })
+        Ok(Self { shared, _stop: Some(spawn(listener, router)) })
+    }
+
+    pub(crate) fn unserved(state: ProviderState, http: Outbound) -> Self {
+        Self { shared: Shared { state: Arc::new(Mutex::new(state)), http }, _stop: None }
     }
 
     /// Where it listens.
@@ -132,7 +138,7 @@ async fn api(
     let mut state = shared.state();
     state.calls.push(call.clone());
     if state.is_down {
-        return (StatusCode::SERVICE_UNAVAILABLE, "The stand-in is down.").into_response();
+        return (StatusCode::SERVICE_UNAVAILABLE, DOWN).into_response();
     }
     let dialect = state.dialect;
     let (status, json) = dialect.answer(&mut state, &call);
@@ -285,6 +291,8 @@ impl Call {
 pub struct Webhook {
     /// The event's type, such as `checkout.session.completed`.
     pub kind: String,
+    /// The URL of the page of the checkout that it is about.
+    pub checkout: String,
     /// The headers of its signature.
     pub headers: HeaderMap,
     /// Its JSON.

@@ -1,6 +1,6 @@
 //! What a stand-in remembers, in terms that all three providers share.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use axum::http::HeaderMap;
 use gangway_core::{Clock, Random, Timestamp};
@@ -127,6 +127,8 @@ pub(crate) struct ProviderState {
     pub(crate) url: String,
     pub(crate) clock: Clock,
     pub(crate) checkouts: Vec<Checkout>,
+    /// The positions of those that have changed since their statements were last taken.
+    pub(crate) changed: BTreeSet<usize>,
     pub(crate) account: Account,
     pub(crate) calls: Vec<Call>,
     pub(crate) exchanges: Vec<Exchange>,
@@ -146,12 +148,18 @@ pub(crate) struct ProviderState {
 }
 
 impl ProviderState {
-    pub(crate) fn new(dialect: &'static dyn Dialect, url: String, clock: Clock) -> Self {
+    pub(crate) fn new(
+        dialect: &'static dyn Dialect,
+        url: String,
+        clock: Clock,
+        random: Random,
+    ) -> Self {
         Self {
             dialect,
             url,
             clock,
             checkouts: Vec::new(),
+            changed: BTreeSet::new(),
             account: Account::default(),
             calls: Vec::new(),
             exchanges: Vec::new(),
@@ -164,7 +172,7 @@ impl ProviderState {
             holds_next_request: None,
             delays_refunds: false,
             replays: HashMap::new(),
-            random: Random::system(),
+            random,
         }
     }
 
@@ -201,9 +209,14 @@ impl ProviderState {
     }
 
     pub(crate) fn expire_what_is_due(&mut self) {
+        let now = self.clock.now();
         for at in 0..self.checkouts.len() {
             let Checkout { stage, expires_at, .. } = self.checkouts[at];
-            if matches!(stage, Stage::Open | Stage::Approved) && self.clock.now() >= expires_at {
+            if matches!(stage, Stage::Open | Stage::Approved) && now >= expires_at {
+                // An approval that no one captured has moved no money.
+                if stage == Stage::Approved {
+                    (self.checkouts[at].received, self.checkouts[at].unconfirmed) = (0, 0);
+                }
                 self.advance(at, Stage::Expired);
             }
         }
@@ -261,22 +274,28 @@ impl ProviderState {
 
     /// Sets the state of the payout of the refund `id`. Returns `None` if there is no such refund.
     pub(crate) fn set_payout(&mut self, id: &str, state: &'static str) -> Option<()> {
-        let mut refunds = self.checkouts.iter_mut().flat_map(|checkout| &mut checkout.refunds);
-        refunds.find(|refund| refund.id == id).map(|refund| refund.payout = Some(state))
+        self.checkouts.iter_mut().enumerate().find_map(|(at, checkout)| {
+            checkout.refunds.iter_mut().find(|refund| refund.id == id)?.payout = Some(state);
+            self.changed.insert(at);
+            Some(())
+        })
     }
 
     pub(crate) fn raise(&mut self, at: usize, change: Change) {
-        let Some((kind, event)) = self.dialect.event(self, &self.checkouts[at], change) else {
-            return;
-        };
-        // The body is indented, as providers do, so that a verifier that serializes it again fails.
-        let body = format!("{event:#}").into_bytes();
-        let headers = self.dialect.sign(&body, self.clock.now());
-        let webhook = Webhook { kind: kind.to_owned(), headers, body };
+        self.changed.insert(at);
+        let Some(webhook) = self.webhook(&self.checkouts[at], change) else { return };
         if self.webhook_url.is_some() {
             self.unsent.extend(std::iter::repeat_n(webhook.clone(), self.webhook_copies));
         }
         self.webhooks.push(webhook);
+    }
+
+    pub(crate) fn webhook(&self, checkout: &Checkout, change: Change) -> Option<Webhook> {
+        let (kind, event) = self.dialect.event(self, checkout, change)?;
+        // The body is indented, as providers do, so that a verifier that serializes it again fails.
+        let body = format!("{event:#}").into_bytes();
+        let headers = self.dialect.sign(&body, self.clock.now());
+        Some(Webhook { kind: kind.to_owned(), checkout: self.page_of(checkout), headers, body })
     }
 }
 

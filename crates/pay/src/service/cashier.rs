@@ -21,6 +21,8 @@ use crate::domain::record::CheckoutRecord;
 use crate::gateway::{Cause, Gateway, Observation, PaymentStatus};
 use crate::{Checkout, Decline, Fact, Notice, Order, Pay, Payment, Provider, WebhookError, store};
 
+const BATCH: usize = 8;
+
 /// Connects an app's [`Pay`] to its [`Seller`]. It is the app's leased worker, and handles the
 /// webhooks about the app's checkouts. It is cheap to clone.
 #[derive(Clone)]
@@ -30,12 +32,22 @@ pub struct Cashier {
     pub(crate) mails_buyers: bool,
     /// Where the app's own page for a checkout is, if refunds are made only there.
     pub(crate) own_page: Option<fn(&Checkout) -> String>,
+    /// How many checkouts one step of the worker reviews, all at once.
+    pub(crate) batch: usize,
 }
 
 impl Cashier {
     /// A cashier that reports the checkouts of `pay` to `seller`.
     pub fn new(pay: Pay, seller: impl Seller) -> Self {
-        Self { mails_buyers: pay.has_mail, pay, seller: Arc::new(seller), own_page: None }
+        let seller = Arc::new(seller);
+        Self { mails_buyers: pay.has_mail, pay, seller, own_page: None, batch: BATCH }
+    }
+
+    /// Has the worker review one checkout in each step. Reviews that overlap end in no fixed order,
+    /// so a run that a seed must replay needs this.
+    #[must_use]
+    pub fn one_at_a_time(self) -> Self {
+        Self { batch: 1, ..self }
     }
 
     /// Sends no receipt, and no notice of a refund. Use it if the app writes its own, or if its

@@ -14,21 +14,20 @@ use crate::domain::record::{CheckoutRecord, IN_FLIGHT};
 use crate::gateway::{GatewayError, Observation, PaymentStatus, SeenRefund};
 use crate::{Cashier, Pay, Payment, Refund, store};
 
-const BATCH: usize = 8;
 const IDLE: Duration = Duration::from_secs(1);
 const WATCH_EVERY: Duration = Duration::from_secs(5);
 const FAILURES_BEFORE_ALERT: u32 = 5;
 
 #[async_trait]
 impl LeasedWorker for Cashier {
-    /// Reviews up to eight checkouts that are due. One that fails is postponed, and does not delay
+    /// Reviews a batch of the checkouts that are due. One that fails is postponed, and does not delay
     /// the others.
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         let Pay { db, app, clock, .. } = &self.pay;
-        let due = store::due(&mut db.read().await?, app, clock.now(), BATCH).await?;
+        let due = store::due(&mut db.read().await?, app, clock.now(), self.batch).await?;
         let outcomes = join_all(due.iter().map(|&id| self.attend(id, fence))).await;
         outcomes.into_iter().collect::<anyhow::Result<()>>()?;
-        Ok(if due.len() == BATCH { Duration::ZERO } else { IDLE })
+        Ok(if due.len() == self.batch { Duration::ZERO } else { IDLE })
     }
 }
 
