@@ -122,8 +122,8 @@ impl CheckoutRecord {
         self.is_withdrawn || now >= self.checkout.deadline
     }
 
-    /// Whether it is certain that no money has moved: no buyer has its URL, or it is a PayPal order
-    /// that we never tried to capture.
+    /// Whether no money has moved: no buyer has its URL, or it is a PayPal order that we never tried
+    /// to capture. A restored backup may have forgotten a capture, so PayPal is asked all the same.
     pub(crate) fn is_untouched(&self) -> bool {
         self.provider_id.is_none()
             || self.checkout.provider == Provider::PayPal && self.capturing_at.is_none()
@@ -416,7 +416,7 @@ impl CheckoutRecord {
             Opening => Some(left),
             Open => Some((age / 10).clamp(SOON, SLOWEST_WHILE_OPEN).min(left)),
             Pending => Some((age / 10).clamp(SOON, SLOWEST_WHILE_PENDING)),
-            Closed if self.is_untouched() => None,
+            Closed if self.provider_id.is_none() => None,
             Closed if self.checkout.provider == Provider::Stripe => None,
             Paid if self.checkout.provider != Provider::BtcPay => review(DISPUTES),
             Closed | Paid => review(LATE_MONEY),

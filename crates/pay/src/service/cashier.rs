@@ -144,23 +144,34 @@ impl Cashier {
         now: Timestamp,
         fence: Option<&Fence>,
     ) -> anyhow::Result<Observation> {
-        let (id, provider) = (record.checkout.id, record.checkout.provider);
-        // Such a checkout closes on time even while its provider is down.
-        if record.provider_id.is_none() || record.is_untouched() && record.is_over(now) {
+        if record.provider_id.is_none() {
             return Ok(PaymentStatus::Open.into());
         }
-        let connection = self.pay.connections.get(&provider);
-        let Connection { gateway, availability, .. } =
-            connection.context("its provider is no longer set up")?;
-        let observation = gateway.observe(&record).await;
-        let observation =
-            observation.inspect_err(|fault| availability.lock().call_failed(fault))?;
+        let (gateway, observation) = match self.observe(&record).await {
+            Ok(observed) => observed,
+            // Such a checkout closes on time even while its provider is down.
+            Err(_) if record.is_untouched() && record.is_unpaid() && record.is_over(now) => {
+                return Ok(PaymentStatus::Open.into());
+            }
+            Err(error) => return Err(error),
+        };
         let next = match observation.status {
             PaymentStatus::Open if record.is_over(now) => gateway.expire(&record).await?,
-            PaymentStatus::Approved => self.capture(&**gateway, id, fence).await?,
+            PaymentStatus::Approved => self.capture(gateway, record.checkout.id, fence).await?,
             _ => None,
         };
         Ok(next.unwrap_or(observation))
+    }
+
+    async fn observe(
+        &self,
+        record: &CheckoutRecord,
+    ) -> anyhow::Result<(&dyn Gateway, Observation)> {
+        let connection = self.pay.connections.get(&record.checkout.provider);
+        let Connection { gateway, availability, .. } =
+            connection.context("its provider is no longer set up")?;
+        let observation = gateway.observe(record).await;
+        Ok((&**gateway, observation.inspect_err(|fault| availability.lock().call_failed(fault))?))
     }
 
     /// Stores the provider's state and calls the app's hook, in one transaction. `asked_at` is when

@@ -62,3 +62,27 @@ async fn an_account_is_put_down_to_a_provider_only_on_purpose_while_a_transfer_i
     world.assert_books_balance().await;
     assert!(refusal(admin.record_as_paid_off_chain(order).await).contains("no account"));
 }
+
+#[tokio::test]
+async fn a_capture_that_the_backup_has_forgotten_is_found_after_the_deadline() {
+    for is_down in [false, true] {
+        let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+        let (carol, instructions) = world.order_by("carol", Rail::PAYPAL).await;
+        restore_after(&mut world, async |world| {
+            world.chain.create_account("bob", "carol").unwrap();
+            world.follow(&instructions).await;
+            world.wait(1).await;
+            assert_eq!(world.payments().await.len(), 1);
+        })
+        .await;
+        restore::mark(&world.process.db).await.unwrap();
+
+        world.provider(Rail::PAYPAL).set_down(is_down);
+        world.skip(1_800);
+        world.run(1).await;
+        world.provider(Rail::PAYPAL).set_down(false);
+        world.skip(2_100);
+        world.run(1).await;
+        assert_eq!(world.view(&carol).await.statement.payments.len(), 1, "down: {is_down}");
+    }
+}
