@@ -115,7 +115,10 @@ async fn take_in(
         }
         Fact::RefundFailed(refund) => {
             let cause = refund.failure.as_deref().unwrap_or("the provider gave no reason");
-            payments::undo_refund(change, &id(refund.payment), cause).await
+            match refund.is_outside {
+                true => undo_take_back(change, &id(refund.payment), refund, cause).await,
+                false => payments::undo_refund(change, &id(refund.payment), cause).await,
+            }
         }
         Fact::RefundedAtProvider(refund) => {
             take_back(change, &id(refund.payment), refund.amount.minor(), true).await
@@ -149,4 +152,24 @@ async fn take_back(
         if is_refund { "join.payment.refunded_at_provider" } else { "join.payment.disputed" };
     let amount = crate::Amount { units, ..payment.amount }.to_string();
     change.journal_payment(id, payment.order, kind, |it| it.with("amount", amount)).await
+}
+
+/// Records that a refund which was made at the provider has failed, so that its amount is ours again.
+/// A payment that counted as refunded for it alone is held again.
+async fn undo_take_back(
+    change: &mut Change<'_>,
+    id: &str,
+    failed: &gangway_pay::Refund,
+    cause: &str,
+) -> store::Result<()> {
+    let Some(mut payment) = store::payments::get(&mut change.tx, id).await? else { return Ok(()) };
+    payment.taken_back = (payment.taken_back - failed.amount.minor()).max(0);
+    store::payments::update(&mut change.tx, &payment).await?;
+    let refunds = change.join.pay.refunds(&mut change.tx, failed.payment).await?;
+    let has_own_refund =
+        refunds.iter().any(|it| !it.is_outside && it.state != gangway_pay::RefundState::Failed);
+    if payment.disposition == Disposition::Refunded && !has_own_refund {
+        payments::undo_refund(change, id, cause).await?;
+    }
+    Ok(())
 }

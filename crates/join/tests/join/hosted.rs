@@ -207,6 +207,21 @@ test_on_both_databases! {
         assert!(world.has_alerted("JOIN-INCIDENT"));
     }
 
+    async fn so_does_one_that_was_made_at_the_provider(store: TestDatabase) {
+        let world = World::with_every_rail(store, &[]).await;
+        let (carol, page) = checkout(&world, "carol", Rail::CARD).await;
+        world.provider(Rail::CARD).pay_amount(&page, "0.55").await;
+        world.provider(Rail::CARD).delay_refunds();
+        world.provider(Rail::CARD).refund_at_provider(&page, "0.55").await;
+        deliver_all(&world, Rail::CARD).await;
+        assert_eq!(world.payments().await, ["part refunded"]);
+        world.provider(Rail::CARD).end_refunds(&page, false).await;
+        deliver_all(&world, Rail::CARD).await;
+        assert_eq!(world.payments().await, ["part held"]);
+        assert!(world.has_alerted("PAY-REFUND-FAILED"));
+        world.admin().refund(&carol.reference.to_string(), RefundOrder::ThroughProvider).await.unwrap();
+    }
+
     async fn a_disputed_payment_that_bought_nothing_ends_as_the_dispute_does(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
         let (carol, page) = checkout(&world, "carol", Rail::CARD).await;

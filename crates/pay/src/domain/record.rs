@@ -372,7 +372,10 @@ impl CheckoutRecord {
         refund.failure = (seen.state == Failed).then(why);
         match seen.state {
             Succeeded if !refund.is_outside => Some(Fact::RefundSucceeded(refund.clone())),
-            Failed if !refund.is_outside => Some(Fact::RefundFailed(refund.clone())),
+            // A dispute has taken the payment back, whatever becomes of a refund at the provider.
+            Failed if !(refund.is_outside && self.is_disputed) => {
+                Some(Fact::RefundFailed(refund.clone()))
+            }
             _ => None,
         }
     }
