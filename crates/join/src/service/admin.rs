@@ -97,6 +97,11 @@ impl Admin {
         let (mut change, details, funded) = self.begin_retry(order).await?;
         match (details.order.state, details.incident(), &details.outbox) {
             _ if let Some(cost) = funded => {
+                if !store::payments::held_for(&mut change.tx, order).await?.is_empty() {
+                    refuse!(
+                        "The order holds a payment. Accept that, which records the account. If a provider took another that bought it, run `gangway orders retry {order} --paid-off-chain`."
+                    );
+                }
                 record_account(&mut change, &details, cost).await?;
                 if store::payments::unmatched(&mut change.tx).await?.iter().any(Payment::is_held) {
                     refuse!(
@@ -132,12 +137,12 @@ impl Admin {
     }
 
     /// After a restore, records the account of `order` because the operator says that a provider
-    /// took its payment. Nothing is sent.
+    /// took its payment. Nothing is sent, and what else the order holds stays held.
     ///
     /// # Errors
     ///
     /// [`AdminError::Refused`] if the chain shows no unrecorded account for the order, or the order
-    /// holds a payment.
+    /// was settled with a payment that it holds.
     pub async fn record_as_paid_off_chain(&self, order: Reference) -> Result<()> {
         let (mut change, details, funded) = self.begin_retry(order).await?;
         let Some(cost) = funded else {
@@ -314,7 +319,8 @@ async fn record_account(
     cost: Asset,
 ) -> Result<()> {
     require_restartable(change, details, Some(cost), true).await?;
-    if !store::payments::held_for(&mut change.tx, details.order.reference).await?.is_empty() {
+    let held = store::payments::held_for(&mut change.tx, details.order.reference).await?;
+    if held.iter().any(|it| it.is_counted) {
         refuse!("The order holds a payment. Accept that, which records the account.");
     }
     Ok(payments::consume_again(change, &details.order, cost).await?)

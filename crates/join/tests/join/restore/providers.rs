@@ -86,3 +86,25 @@ async fn a_capture_that_the_backup_has_forgotten_is_found_after_the_deadline() {
         assert_eq!(world.view(&carol).await.statement.payments.len(), 1, "down: {is_down}");
     }
 }
+
+#[tokio::test]
+async fn a_strangers_dust_does_not_keep_an_account_from_being_put_down_to_a_provider() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    world.assert_books_balance().await;
+    let carol = world.open("carol").await.unwrap();
+    restore_after(&mut world, async |world| {
+        world.send(Rail::BLURT, "0.001 BLURT", carol.reference);
+        world.follow(&world.choose(&carol, Rail::CARD).await).await;
+        world.wait(1).await;
+        world.assert_completes(&carol, blurt(200)).await;
+    })
+    .await;
+    restore::mark(&world.process.db).await.unwrap();
+    world.run_until_idle().await;
+
+    world.admin().retry(carol.reference).await.unwrap_err();
+    world.admin().record_as_paid_off_chain(carol.reference).await.unwrap();
+    world.assert_books_balance().await;
+    let payments = world.payments().await;
+    assert!(matches!(&payments[..], [dust] if dust.ends_with("held")), "{payments:?}");
+}
