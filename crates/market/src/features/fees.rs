@@ -8,7 +8,7 @@ pub(super) mod earnings;
 pub(crate) mod explorers;
 pub(crate) mod external;
 mod quote;
-mod verifier;
+pub(crate) mod verifier;
 
 use gangway_core::worker::Job;
 use gangway_web::Fatal;

@@ -14,6 +14,7 @@ use gangway_chain::{ChainError, Pool};
 use gangway_core::alert::Alerts;
 use gangway_core::db::{Database, WriteTx};
 use gangway_core::lease::Fence;
+use gangway_core::outbound::OutboundError;
 use gangway_core::worker::LeasedWorker;
 use gangway_core::{Clock, Timestamp, async_trait};
 use gangway_web::Context;
@@ -21,7 +22,8 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use self::reader::{BlockReader, FetchedBlocks};
 use super::{apply_batch, rebuild};
-use crate::features;
+use crate::features::fees::verifier::FeeVerifier;
+use crate::features::{self, MarketState};
 use crate::log::Cursor;
 use crate::log::feed::Feed;
 use crate::log::{self, Entry};
@@ -40,6 +42,7 @@ pub struct Indexer {
     nodes_checked_at: Timestamp,
     meter: CatchUpMeter,
     ahead: Option<FetchedBlocks>,
+    reads_while_writing: bool,
 }
 
 struct Writer {
@@ -60,8 +63,30 @@ impl Indexer {
             clock: context.clock.clone(),
             nodes_checked_at: context.clock.now(),
             ahead: None,
+            reads_while_writing: true,
             pool,
         }
+    }
+
+    /// Reads the next batch only once this one is written. Work that overlaps ends in no fixed order,
+    /// so a run that a seed must replay needs this.
+    #[must_use]
+    pub fn one_thing_at_a_time(self) -> Self {
+        Self { reads_while_writing: false, ..self }
+    }
+
+    /// The worker that asks explorers about the fees in this index, for a host that steps it by hand.
+    ///
+    /// # Errors
+    ///
+    /// If the client for the proxy cannot be set up.
+    pub fn fee_verifier(
+        &self,
+        context: &Context,
+    ) -> Result<impl LeasedWorker + use<>, OutboundError> {
+        let Writer { settings, feed, .. } = &self.writer;
+        let market = MarketState::new(settings, context, self.pool.clone(), feed.clone());
+        FeeVerifier::new(Arc::new(market), &context.outbound)
     }
 
     /// Indexes one batch. Returns how long to wait before the next, which is zero while more blocks
@@ -85,8 +110,11 @@ impl Indexer {
         // If reading ahead fails, the next step reads again and reports the error.
         let read_ahead =
             async { if is_behind { self.reader.read(through).await.ok() } else { None } };
-        let (committed, ahead) =
-            tokio::join!(self.writer.commit(&cursor, batch, fence), read_ahead);
+        let commit = self.writer.commit(&cursor, batch, fence);
+        let (committed, ahead) = match self.reads_while_writing {
+            true => tokio::join!(commit, read_ahead),
+            false => (commit.await, read_ahead.await),
+        };
         self.ahead = ahead;
         let block = committed?.block();
         let from = cursor.block().max(self.writer.settings.start_block - 1);

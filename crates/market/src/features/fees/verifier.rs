@@ -40,7 +40,7 @@ const GATHER_FOR: Duration = Duration::from_secs(30);
 const REJECTIONS_WHILE_PENDING: [&str; 2] =
     ["order_permlink_not_found_or_unverified", "referenced_order_fee_not_verified"];
 
-pub(super) struct FeeVerifier {
+pub(crate) struct FeeVerifier {
     market: Arc<MarketState>,
     client: ExplorerClient,
     /// It is not empty.
@@ -103,7 +103,7 @@ impl LeasedWorker for FeeVerifier {
 impl FeeVerifier {
     pub(super) const LEASE: &str = "market.fees";
 
-    pub(super) fn new(
+    pub(crate) fn new(
         market: Arc<MarketState>,
         outbound: &Outbound,
     ) -> Result<Self, OutboundError> {
