@@ -1,7 +1,8 @@
 //! The job that asks explorers about BTC and XMR fees. Ingestion never waits for it.
 //!
-//! Every such fee is asked about once, and again with back-off while it has no final answer and its
-//! order is live. A final answer counts from the order's own block, so there are two cases:
+//! Every such fee is asked about, with back-off, until it has a final answer. One whose order is closed
+//! is given up in the end. A final answer counts from the order's own block, so there are two
+//! cases:
 //!
 //! - Nothing since has depended on the fee. The answer is logged, and the order's row is changed to
 //!   what a rebuild would give.
@@ -33,6 +34,9 @@ const STEP_EVERY: Duration = Duration::from_millis(500);
 const MAX_ALLOWANCE: usize = 128;
 /// How many fees in one coin a step asks about.
 const AT_ONCE: usize = 16;
+/// How often the fee of a closed order is asked about, which takes over two days. A trade can end
+/// before its fee is confirmed, and an instance that syncs later gets the answer at once.
+const ATTEMPTS_IF_CLOSED: u32 = 30;
 /// How long held answers wait for those of fees that are still being asked about.
 const GATHER_FOR: Duration = Duration::from_secs(30);
 
@@ -183,7 +187,7 @@ impl FeeVerifier {
         let asking = due.into_iter().map(|(explorers, inquiry)| async move {
             let Inquiry { tx_id, address, proof, .. } = &inquiry;
             let question = Question { tx_id, address, proof: proof.as_deref().unwrap_or_default() };
-            let is_wanted = inquiry.is_live || inquiry.attempts == 0;
+            let is_wanted = inquiry.is_wanted();
             let answer = if is_wanted { client.ask(explorers, question).await } else { None };
             (inquiry, answer)
         });
@@ -238,7 +242,7 @@ async fn record(
         match judged.filter(|(_, status)| *status != FeeStatus::PendingExternal) {
             Some((answer, status)) => settled.push((inquiry, answer, status)),
             None => {
-                let ask_at = inquiry.is_live.then(|| now + wait_after(inquiry.attempts));
+                let ask_at = inquiry.is_wanted().then(|| now + wait_after(inquiry.attempts));
                 inquiry.postpone(tx, ask_at, None).await?;
             }
         }
@@ -282,6 +286,10 @@ async fn cited_while_pending(
 }
 
 impl Inquiry {
+    fn is_wanted(&self) -> bool {
+        self.is_live || self.attempts < ATTEMPTS_IF_CLOSED
+    }
+
     /// Logs a final answer, and changes the tables as a rebuild would. Returns false, and changes
     /// nothing, if attestations have verified the order meanwhile.
     async fn apply(

@@ -235,7 +235,8 @@ async fn two_explorers_must_agree_and_a_silent_one_holds_nothing_up() {
 }
 
 #[tokio::test]
-async fn a_pending_fee_is_asked_about_less_and_less_often_and_only_while_its_order_is_live() {
+async fn a_pending_fee_is_asked_about_less_and_less_often_and_not_for_ever_once_its_order_is_closed()
+ {
     let rig = Rig::new(TestDatabase::sqlite()).await;
     for permlink in ["open", "closed"] {
         rig.place("ann", permlink);
@@ -251,15 +252,34 @@ async fn a_pending_fee_is_asked_about_less_and_less_often_and_only_while_its_ord
         counts.push(asked("open"));
         rig.town.cluster.clock.advance(Duration::from_secs(5));
     }
-    assert_eq!((counts, asked("closed")), (vec![1, 2, 2, 3, 3, 3], 1));
+    assert_eq!((counts, asked("closed")), (vec![1, 2, 2, 3, 3, 3], 3));
 
-    rig.town.post("ann", "order_cancel", json!({"permlink": "open"}));
-    rig.town.settle(&client).await;
     rig.rest().await;
+    let db = open_tables(&rig.town.store).await;
+    let mut tx = db.write().await.unwrap();
+    tx.execute(sql!("UPDATE market_fee_inquiries SET attempts = 30")).await.unwrap();
+    tx.commit().await.unwrap();
     let before = asked("open");
     rig.town.wait(Duration::from_hours(24));
+    rig.town.settle(&client).await;
     rig.rest().await;
-    assert_eq!(asked("open"), before);
+    assert_eq!((asked("open"), asked("closed")), (before + 1, before));
+}
+
+#[tokio::test]
+async fn a_fee_that_confirms_after_its_order_has_closed_counts_as_it_does_on_a_later_sync() {
+    let rig = Rig::new(TestDatabase::sqlite()).await;
+    rig.pay("quick", 1_000, false);
+    rig.place("ann", "quick");
+    rig.town.post("ann", "order_complete", json!({"permlink": "quick"}));
+    let client = rig.serve().await;
+    rig.rest().await;
+
+    rig.pay("quick", 1_000, true);
+    rig.town.cluster.clock.advance(Duration::from_secs(5));
+    rig.rest().await;
+    assert_eq!(statuses(&client, "ann").await, json!({"quick": "verified"}));
+    rig.assert_a_later_sync_reaches(&rig.digest(&rig.town.store).await).await;
 }
 
 #[tokio::test]
