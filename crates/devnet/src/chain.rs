@@ -18,7 +18,7 @@ use std::sync::Arc;
 use gangway_graphene::json::Object;
 use gangway_graphene::{
     Asset, BlockHeader, BlockId, ChainTime, FeeInfo, FeeSchedule, HeaderExtension, MerkleRoot,
-    Name, Network, PrivateKey, PublicKey, SignedBlock, SignedTransaction, TransactionId,
+    Name, Network, PublicKey, SignedBlock, SignedTransaction, TransactionId,
 };
 
 use crate::rules::{self, Candidate, Context, MAX_PAYLOAD_BYTES, RuleSet};
@@ -237,7 +237,7 @@ impl Chain {
             extensions: rates.map(HeaderExtension::FeeInfo).into_iter().collect(),
             ..BlockHeader::default()
         };
-        self.append(sign(header, transactions, &self.genesis.witness_key));
+        self.append(sign(header, transactions, &self.genesis));
     }
 
     fn append(&mut self, signed: SignedBlock) {
@@ -430,10 +430,10 @@ impl Block {
         &self,
         previous: BlockId,
         transactions: Vec<SignedTransaction>,
-        key: &PrivateKey,
+        genesis: &Genesis,
     ) -> Self {
         let header = BlockHeader { previous, ..self.signed.header.clone() };
-        self.replaced_by(sign(header, transactions, key))
+        self.replaced_by(sign(header, transactions, genesis))
     }
 
     fn replaced_by(&self, signed: SignedBlock) -> Self {
@@ -444,10 +444,11 @@ impl Block {
 fn sign(
     mut header: BlockHeader,
     transactions: Vec<SignedTransaction>,
-    key: &PrivateKey,
+    genesis: &Genesis,
 ) -> SignedBlock {
     header.transaction_merkle_root = MerkleRoot::of(&transactions);
-    SignedBlock { witness_signature: key.sign(header.signing_digest()), header, transactions }
+    let signature = genesis.signs_blocks.then(|| genesis.witness_key.sign(header.signing_digest()));
+    SignedBlock { witness_signature: signature.unwrap_or_default(), header, transactions }
 }
 
 const MAX_SIDE_BLOCKS: usize = 1_000;

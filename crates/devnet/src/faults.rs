@@ -68,7 +68,7 @@ impl Distortion {
             let forged_parent = self.own.last_key_value().map(|(_, (_, parent))| parent.id);
             let previous = forged_parent.unwrap_or(real.signed.header.previous);
             let content = self.forgery.content(real);
-            let forged = real.forged(previous, content, &chain.genesis.witness_key);
+            let forged = real.forged(previous, content, &chain.genesis);
             self.own.insert(real.id.number(), (real.id, Arc::new(forged)));
         }
     }

@@ -54,6 +54,9 @@ pub struct Genesis {
     pub block_interval: u32,
     /// Signs every block.
     pub witness_key: PrivateKey,
+    /// If not, a block's signature is zeros, which is much quicker to make. A follower cannot tell,
+    /// since it trusts a quorum and no witness.
+    pub signs_blocks: bool,
     /// The block that the first one follows, and its time. Set it to continue a recorded chain.
     pub parent: (BlockId, ChainTime),
     /// TaPoS references that pass although their blocks are absent, as a recording's may be.
@@ -75,6 +78,7 @@ impl Default for Genesis {
             finality_lag: 17,
             block_interval: 3,
             witness_key: key("witness", Role::Active),
+            signs_blocks: true,
             parent: Default::default(),
             foreign_anchors: BTreeSet::new(),
         }
