@@ -32,7 +32,7 @@ impl Backup {
     ) -> Verdict<Self> {
         let read = sql!("SELECT rail FROM join_scans UNION SELECT rail FROM join_rests");
         let read: Vec<String> = db.read().await?.all(read).await?;
-        let mut unread = world.scenario.rails.clone();
+        let mut unread = world.scenario.chains.clone();
         unread.retain(|rail| !read.contains(&rail.to_string()));
 
         let copy = file(store).with_extension("copy");

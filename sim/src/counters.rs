@@ -8,6 +8,7 @@ pub(crate) enum Heading {
     People,
     Guests,
     Operators,
+    Market,
     Faults,
     Endings,
 }

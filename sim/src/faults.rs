@@ -1,14 +1,17 @@
 //! Everything that is made to go wrong.
 //!
 //! The [`Interrupter`] causes faults inside Join's work, at a call or a write. The [`Environment`]
-//! changes between blocks. The [`FaultyTransport`] carries Join's calls through both.
+//! changes between blocks. The [`FaultyTransport`] carries Join's calls through both. The
+//! [`Providers`] do what payment providers do unasked.
 
 mod environment;
 mod interrupter;
+mod providers;
 mod transport;
 
 pub(crate) use self::environment::Environment;
 pub(crate) use self::interrupter::{Interrupter, Interruption, is_injected};
+pub(crate) use self::providers::Providers;
 pub(crate) use self::transport::FaultyTransport;
 
 macro_rules! faults {
@@ -54,7 +57,7 @@ faults! {
     Lag = "node lags", one in 40;
     Stall = "node stalls", one in 100;
     Outage = "node fails", one in 50;
-    Invention = "node invents a payment", one in 40;
+    Invention = "node invents a payment or an op", one in 40;
     Omission = "node omits a transaction", one in 40;
     FalseFinality = "node overstates finality", one in 60;
     FeeChange = "fees change", one in 80;
@@ -67,4 +70,32 @@ faults! {
     UnansweredBroadcast = "broadcast unanswered", one in 70;
     // At each block of downtime.
     OfflineFork = "fork while down", one in 6;
+    // At each call to a provider.
+    ProviderTimeout = "provider times out", one in 25;
+    LostReply = "provider acts, and its reply is lost", one in 20;
+    // At each webhook.
+    LostWebhook = "webhook lost", one in 4;
+    LateWebhook = "webhook late", one in 5;
+    DoubledWebhook = "webhook doubled", one in 5;
+    // At each refund that a provider has delayed.
+    FailedRefund = "provider's refund fails", one in 4;
+    // At each block.
+    ForgedWebhook = "webhook forged", one in 10;
+    ProviderOutage = "provider is down", one in 60;
+    SellerRefused = "provider refuses the seller", one in 300;
+    OutsideRefund = "refund in the provider's dashboard", one in 40;
+    // At each call to a node, which has handled it.
+    HangUp = "node hangs up before or in its reply", one in 60;
+    // At each fee that is paid in Bitcoin, and again for its confirmation.
+    LateExplorer = "explorers are late", one in 2;
+    // At each call to an explorer.
+    ExplorerTimeout = "explorer times out", one in 4;
+    LyingExplorer = "explorer lies", one in 4;
+}
+
+impl Fault {
+    /// Whether only a run with providers can have it.
+    pub(crate) fn is_of_providers(self) -> bool {
+        (Self::ProviderTimeout..=Self::OutsideRefund).contains(&self)
+    }
 }

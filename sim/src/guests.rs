@@ -4,11 +4,12 @@
 use std::sync::Arc;
 
 use gangway_graphene::operations::TransferToVesting;
-use gangway_graphene::{AccountName, Asset, PrivateKey, PublicKey, Role};
+use gangway_graphene::{AccountName, Asset};
 use gangway_join::{
     Admin, InvitationCode, InvitationTerms, JoinState, Keys, Reward, RewardKind, SignUpTerms,
 };
 
+use crate::action_log::public_keys;
 use crate::counters::Heading;
 use crate::judge::Verdict;
 use crate::rng::{Part, Rng};
@@ -29,11 +30,6 @@ pub(crate) const REWARD_BUDGET: Asset = Asset::blurt(200_000);
 
 const STARTING_BALANCE: Asset = Asset::blurt(2_000);
 pub(crate) const TRADER: &str = "bob";
-
-pub(crate) fn keys_of(name: &str) -> [PublicKey; 4] {
-    [Role::Owner, Role::Active, Role::Posting, Role::Memo]
-        .map(|role| PrivateKey::from_login(name, role, GUEST).public_key())
-}
 
 pub(crate) struct Guests {
     world: Arc<World>,
@@ -114,7 +110,7 @@ impl Guests {
     /// One of few enough people that many come again.
     fn guest_of(&self, sponsor: char) -> (AccountName, Keys) {
         let name = format!("{GUEST}{sponsor}-{}", self.rng.within(1..=12));
-        (name.parse().expect("a valid name"), Keys::new(keys_of(&name)).expect("real keys"))
+        (name.parse().expect("a valid name"), Keys::new(public_keys(&name)).expect("real keys"))
     }
 
     fn note<T>(&self, what: &'static str, who: impl std::fmt::Display, answer: Result<T, Failure>) {

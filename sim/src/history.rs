@@ -1,16 +1,20 @@
-//! What the devnets' final blocks hold, read from the chains themselves and through no node. What may
-//! happen only once is judged as it is read.
+//! What the devnets' final blocks hold, read from the chains themselves and through no node, and what
+//! the providers' own books say. What may happen only once is judged as it is read.
+
+mod hosted;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gangway_graphene::operations::{AccountCreate, Transfer};
+use gangway_graphene::operations::{AccountCreate, CustomJson, Transfer};
 use gangway_graphene::{Asset, Authority, ChainTime, Operation, SignedTransaction, TransactionId};
-use gangway_join::Rail;
+use gangway_join::{Amount, Rail, StatementLine, Unit};
+use serde_json::{Value, json};
 
-use crate::action_log::{ActionLog, CaseId, Sender};
+use crate::action_log::{ActionLog, CaseId, NO_ONE, Sender};
 use crate::counters::Heading;
 use crate::judge::sponsored::{self, Given};
 use crate::judge::{Rule, Verdict};
+use crate::market::traders::OP_PREFIX;
 use crate::scenario::PROVISIONER;
 use crate::world::World;
 
@@ -25,7 +29,7 @@ const MAX_REFUND_FEE: i64 = 500;
 
 #[derive(Default)]
 pub(crate) struct History {
-    /// By the id that Join's manual gives each.
+    /// By their [ids](Payment::id).
     pub payments: BTreeMap<String, Payment>,
     pub accounts: BTreeMap<CaseId, Account>,
     pub refunded: BTreeSet<String>,
@@ -33,6 +37,8 @@ pub(crate) struct History {
     pub names: BTreeSet<String>,
     /// The block of each transaction on Blurt.
     pub blocks: BTreeMap<TransactionId, u32>,
+    /// How many ops the traders have had made final.
+    pub market_ops: u32,
     given: Given,
     paid_by: BTreeMap<CaseId, Vec<String>>,
     referred: BTreeSet<String>,
@@ -41,18 +47,46 @@ pub(crate) struct History {
 }
 
 pub(crate) struct Payment {
+    /// On a chain, the id that Join's manual gives it. Else its rail and the provider's id for it,
+    /// since Join's own does not outlast a restore.
     pub id: String,
     pub rail: Rail,
+    /// Zero at a provider.
     pub block: u32,
-    pub amount: Asset,
+    pub amount: Amount,
     pub sender: Sender,
     pub is_in_time: bool,
+    /// Whether it was disputed, or refunded in the provider's dashboard. Join may hear of that late.
+    pub is_reversed: bool,
+    /// When its provider last made a refund of it.
+    pub refund_made_at: Option<ChainTime>,
 }
 
 impl Payment {
+    /// The id of the payment that a buyer's page shows as `line`.
+    pub(crate) fn id_of(line: &StatementLine) -> String {
+        match line.transaction_id.as_ref().filter(|_| line.rail.provider().is_some()) {
+            Some(at_provider) => format!("{}:{at_provider}", line.rail),
+            None => line.id.clone(),
+        }
+    }
+
+    pub(crate) fn is_in(&self, rail: Rail, unit: Unit) -> bool {
+        (self.rail, self.amount.unit) == (rail, unit)
+    }
+
+    /// Whether a restore may have lost its checkout, so that Join cannot find it again.
+    pub(crate) fn is_lost(&self, action_log: &ActionLog) -> bool {
+        self.rail.provider().is_some() && action_log[self.sender.case].quotes[&self.rail].is_rewound
+    }
+
     /// Whether it is as small as the manual says that dust is.
     pub(crate) fn is_dust(&self) -> bool {
-        self.amount.units < if self.rail == Rail::BLURT { 1_000 } else { 10 }
+        match self.rail {
+            Rail::BLURT => self.amount.units < 1_000,
+            Rail::Chain(_) => self.amount.units < 10,
+            Rail::Provider(_) => false,
+        }
     }
 }
 
@@ -77,14 +111,14 @@ impl History {
         self.times[&Rail::BLURT].last().copied().unwrap_or_default()
     }
 
-    /// Reads the blocks that have become final. Returns the cases for which money has gone out.
+    /// Reads the blocks that have become final, and the providers' news. Returns the cases for which money has gone out.
     pub(crate) fn read_on(
         &mut self,
         world: &World,
         action_log: &ActionLog,
     ) -> Verdict<BTreeSet<CaseId>> {
         let mut paid_out = BTreeSet::new();
-        for &rail in &world.scenario.rails {
+        for &rail in &world.scenario.chains {
             let chain = world.chain(rail);
             for number in self.last_final(rail) + 1..=chain.head().last_final {
                 let block = chain.block(number).expect("a final block exists");
@@ -96,7 +130,17 @@ impl History {
                 }
             }
         }
+        for &rail in world.scenario.hosted {
+            for statement in world.provider(rail).take_statements() {
+                paid_out.insert(self.read_statement(rail, &statement, world, action_log)?);
+            }
+        }
         Ok(paid_out)
+    }
+
+    fn add(&mut self, payment: Payment) {
+        self.paid_by.entry(payment.sender.case).or_default().push(payment.id.clone());
+        self.payments.insert(payment.id.clone(), payment);
     }
 
     fn read(
@@ -116,6 +160,12 @@ impl History {
             return self.given.add(&purpose, signed).map(|()| None);
         }
         match &signed.transaction.operations[..] {
+            [Operation::CustomJson(op), ..]
+                if op.id.as_bytes().starts_with(OP_PREFIX.as_bytes()) =>
+            {
+                self.market_ops += 1;
+                Ok(None)
+            }
             [Operation::AccountCreate(create), rest @ ..] if create.creator == PROVISIONER => {
                 let (case, account) = Account::made_by(create, rest, action_log)?;
                 let cost = Asset::blurt(account.cost);
@@ -139,12 +189,16 @@ impl History {
                     times.take_while(|it| it.timestamp() >= deadline).count() <= MARGIN;
                 let timing = if is_in_time { "in time" } else { "late" };
                 world.note(Some(sender.case), format_args!("final: {id} of {amount}, {timing}"));
-                self.paid_by.entry(sender.case).or_default().push(id.clone());
-                let block = self.last_final(rail);
-                self.payments.insert(
-                    id.clone(),
-                    Payment { id, rail, block, amount: *amount, sender, is_in_time },
-                );
+                self.add(Payment {
+                    block: self.last_final(rail),
+                    amount: (*amount).into(),
+                    is_reversed: false,
+                    refund_made_at: None,
+                    id,
+                    rail,
+                    sender,
+                    is_in_time,
+                });
                 Ok(None)
             }
             [Operation::CustomJson(referral)] => {
@@ -152,7 +206,8 @@ impl History {
                 let Some((&case, _)) = self.accounts.iter().find(|(_, it)| it.name == name) else {
                     return Rule::NoStranger.broken(None, format_args!("@{name} is referred"));
                 };
-                world.note(Some(case), "final: the referral");
+                world.note(Some(case), format_args!("final: the referral {}", referral.json));
+                credits_the_referrer(case, referral, action_log)?;
                 Rule::AtMostOnce.require(
                     self.referred.insert(name),
                     case,
@@ -183,7 +238,7 @@ impl History {
         Rule::NoStranger.require(is_ordered || rail != Rail::BLURT, case, "no one ordered that")?;
         let most_kept = if action_log.taken_back.contains(id) { MAX_REFUND_FEE } else { 0 };
         Rule::Covered.require(
-            amount.symbol == payment.amount.symbol
+            Amount::from(*amount).unit == payment.amount.unit
                 && (0..=most_kept).contains(&(payment.amount.units - amount.units)),
             case,
             "the refund is not what was paid",
@@ -191,6 +246,19 @@ impl History {
         Rule::AtMostOnce.require(self.refunded.insert(id.clone()), case, "it is refunded twice")?;
         Ok(case)
     }
+}
+
+/// The default referrer stands in for one who does not exist, or whom a restore has lost.
+fn credits_the_referrer(case: CaseId, referral: &CustomJson, action_log: &ActionLog) -> Verdict {
+    let of = |(referrer, campaign)| json!({"referrer": referrer, "campaign": campaign});
+    let due = case.referral().filter(|(referrer, _)| *referrer != NO_ONE);
+    let credited: Value = serde_json::from_slice(referral.json.as_bytes()).unwrap_or_default();
+    Rule::Referrer.require(
+        credited == of(due.unwrap_or((PROVISIONER, Some("onboarding"))))
+            || action_log[case].is_rewound && credited["referrer"] == PROVISIONER,
+        case,
+        format_args!("the referral is {credited}, and the link was {due:?}"),
+    )
 }
 
 impl Account {

@@ -1,123 +1,48 @@
-//! One process of Join, which is everything that a crash destroys.
+//! One process of Join, and its workers.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
-use gangway_core::db::{Database, DbError};
-use gangway_core::lease::{Fence, Lease};
+use gangway_core::async_trait;
+use gangway_core::db::Database;
+use gangway_core::lease::Fence;
 use gangway_core::worker::LeasedWorker;
-use gangway_graphene::ChainTime;
-use gangway_join::{Engine, JoinState, Sweeper};
-use tokio::sync::Mutex;
+use gangway_join::{Bookkeeper, Engine, JoinState, Sweeper};
+use gangway_pay::Cashier;
+use gangway_web::host::SellingApp;
 
-use crate::faults::{Interrupter, Interruption, is_injected};
-use crate::judge::{Rule, Verdict};
+use crate::process::Process;
 use crate::world::World;
 
-/// More than any catch-up needs. Production would repeat a step that asks for no wait without end.
-const MAX_STEPS_IN_A_ROW: u32 = 2_000;
-
 /// Slower than in production, which leaves skipped blocks unread for longer.
-const SWEEPER_REST: u32 = 45;
+const REST: u32 = 45;
 
 pub(crate) struct Instance {
-    pub db: Database,
     pub join: Arc<JoinState>,
-    /// This one lease is used for all its workers.
-    lease: Lease,
-    fence: Option<Fence>,
-    workers: Vec<Worker>,
-}
-
-struct Worker {
-    name: &'static str,
-    state: Arc<Mutex<dyn LeasedWorker>>,
-    paused: Option<BoxFuture<'static, anyhow::Result<Duration>>>,
-    due: ChainTime,
-    /// The shortest wait between two steps, in seconds.
-    rest: u32,
+    pub process: Process,
 }
 
 impl Instance {
     pub(crate) fn new(db: Database, join: Arc<JoinState>, world: &World) -> Self {
-        let worker =
-            |name, state, rest| Worker { name, state, paused: None, due: world.now(), rest };
-        let engines = Engine::all(&join).into_iter();
-        let sweepers = Sweeper::all(&join).into_iter();
-        let workers = engines
-            .map(|it| worker(it.lease(), Arc::new(Mutex::new(it)), 0))
-            .chain(sweepers.map(|it| worker(it.lease(), Arc::new(Mutex::new(it)), SWEEPER_REST)))
-            .collect();
-        let lease = Lease::new(Engine::LEASE, db.clone(), world.host_clock.clock());
-        Self { db, join, lease, fence: None, workers }
-    }
-
-    /// Steps each worker that is due. Returns the most severe interruption.
-    pub(crate) async fn work(
-        &mut self,
-        world: &World,
-        interrupter: &Interrupter,
-    ) -> Verdict<Option<Interruption>> {
-        if self.fence.is_none() {
-            match interrupter.drive("the lease", false, std::pin::pin!(self.lease.hold())).await {
-                Ok(held) => self.fence = held.ok().flatten(),
-                Err(crash) => return Ok(Some(crash)),
-            }
+        let mut process = Process::new(db, Engine::LEASE, |_| false, world);
+        Engine::all(&join).into_iter().for_each(|it| process.add(it.lease(), it, 0));
+        Sweeper::all(&join).into_iter().for_each(|it| process.add(it.lease(), it, REST));
+        if world.scenario.has_providers() {
+            process.add("join.pay", join.cashier().one_at_a_time(), 0);
+            process.add("pay.watch", ProviderWatch(join.cashier()), REST);
+            process.add(Bookkeeper::LEASE, Bookkeeper::new(&join), REST);
         }
-        let Some(fence) = self.fence else { return Ok(None) };
-        let mut interrupted = None;
-        for worker in &mut self.workers {
-            match worker.work(fence, world, interrupter).await? {
-                Some(Interruption::Crash) => return Ok(Some(Interruption::Crash)),
-                pause => interrupted = interrupted.or(pause),
-            }
-        }
-        Ok(interrupted)
-    }
-
-    /// Holds every worker still until `moment`, as SIGSTOP would.
-    pub(crate) fn freeze_until(&mut self, moment: ChainTime) {
-        self.workers.iter_mut().for_each(|worker| worker.due = moment);
-    }
-
-    pub(crate) async fn kill(self) {
-        // A paused step may hold a connection, which closing would wait for.
-        drop(self.workers);
-        self.db.close().await;
+        Self { join, process }
     }
 }
 
-impl Worker {
-    async fn work(
-        &mut self,
-        fence: Fence,
-        world: &World,
-        interrupter: &Interrupter,
-    ) -> Verdict<Option<Interruption>> {
-        for _ in 0..MAX_STEPS_IN_A_ROW {
-            if world.now() < self.due {
-                return Ok(None);
-            }
-            let state = self.state.clone();
-            let fresh = async move { state.lock().await.step(&fence).await };
-            let mut step = self.paused.take().unwrap_or_else(|| Box::pin(fresh));
-            let seconds = match interrupter.drive(self.name, true, step.as_mut()).await {
-                Ok(Ok(Duration::ZERO)) => 0,
-                Ok(Ok(wait)) => u32::try_from(wait.as_secs()).unwrap_or(u32::MAX).max(self.rest),
-                Ok(Err(error)) if is_injected(&error) => 1,
-                Ok(Err(error)) if matches!(error.downcast_ref(), Some(DbError::LeaseLost(_))) => 1,
-                Ok(Err(error)) => {
-                    return Rule::NoSurprise.broken(None, format_args!("{}: {error:#}", self.name));
-                }
-                Err(interruption) => {
-                    self.paused = Some(step);
-                    self.due = world.after(interrupter.rng.pick(&[1, 1, 10, 60]));
-                    return Ok(Some(interruption));
-                }
-            };
-            self.due = world.after(seconds);
-        }
-        Rule::AllEnds.broken(None, format_args!("{} steps without end", self.name))
+/// Reopens the providers that have recovered, as the kernel's own worker does for each seller.
+struct ProviderWatch(Cashier);
+
+#[async_trait]
+impl LeasedWorker for ProviderWatch {
+    async fn step(&mut self, _: &Fence) -> anyhow::Result<Duration> {
+        self.0.retry_providers().await;
+        Ok(Duration::from_secs(5))
     }
 }

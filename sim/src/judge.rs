@@ -3,6 +3,7 @@
 
 mod buyer;
 mod ending;
+mod hosted;
 mod money;
 mod sent;
 mod shown;
@@ -12,11 +13,12 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use gangway_core::db::DbError;
-use gangway_graphene::SignedTransaction;
+use gangway_graphene::{ChainTime, SignedTransaction};
 use gangway_join::View;
 
 use self::buyer::LostName;
 pub(crate) use self::ending::{ledger_verifies, unfinished_work};
+use self::hosted::DailyCap;
 pub(crate) use self::money::bought;
 use self::sent::Sent;
 use self::shown::Shown;
@@ -28,10 +30,14 @@ use crate::world::World;
 pub(crate) enum Rule {
     AtMostOnce,
     NoStranger,
+    Referrer,
     Finality,
     Deadline,
     Covered,
     Budget,
+    DailyCap,
+    Webhooks,
+    FairShare,
     Honoured,
     Accounted,
     Books,
@@ -39,6 +45,7 @@ pub(crate) enum Rule {
     Shown,
     NoSecondBill,
     Ledger,
+    SameDigest,
     AllEnds,
     NoSurprise,
 }
@@ -77,10 +84,14 @@ impl Display for Rule {
                 "each creation, funding, referral, refund and reward happens at most once"
             }
             Self::NoStranger => "no stranger is funded",
+            Self::Referrer => "a referral credits whoever brought the buyer",
             Self::Finality => "nothing is provisioned on a payment that is not final",
             Self::Deadline => "a late payment buys nothing by itself",
             Self::Covered => "a payment is spent once",
             Self::Budget => "no budget for invitations, sign-ups or rewards is exceeded",
+            Self::DailyCap => "cards and PayPal buy no more than their daily cap",
+            Self::Webhooks => "a forged webhook changes nothing, and a real dispute is recorded",
+            Self::FairShare => "others' spam puts no buyer over their quota",
             Self::Honoured => "a payment in full and in time settles its order",
             Self::Accounted => "every payment ends as an account, a refund or a visible case",
             Self::Books => "the books balance",
@@ -90,6 +101,7 @@ impl Display for Rule {
                 "no view asks for money that Join holds, or for a name that is gone"
             }
             Self::Ledger => "the ledger verifies",
+            Self::SameDigest => "every instance of Market ends at the digest of a clean run",
             Self::AllEnds => "once faults stop, every order ends and ingestion goes idle",
             Self::NoSurprise => "nothing fails but what was made to",
         })
@@ -106,12 +118,13 @@ impl From<DbError> for Violation {
 pub(crate) struct Judge {
     pub history: History,
     sent: Sent,
+    cap: DailyCap,
     shown: BTreeMap<CaseId, Shown>,
     lost_names: BTreeMap<CaseId, LostName>,
 }
 
 impl Judge {
-    pub(crate) fn read_chains(&mut self, world: &World, action_log: &ActionLog) -> Verdict {
+    pub(crate) fn read_on(&mut self, world: &World, action_log: &ActionLog) -> Verdict {
         let paid_out = self.history.read_on(world, action_log)?;
         paid_out.into_iter().try_for_each(|case| money::spent_once(case, &self.history, action_log))
     }
@@ -123,7 +136,11 @@ impl Judge {
         world: &World,
         action_log: &ActionLog,
     ) -> Verdict {
-        self.sent.add(signed, world, &self.history, action_log)
+        self.read_on(world, action_log)?;
+        match self.sent.add(signed, world, &self.history, action_log)? {
+            Some((case, account)) => self.cap.add(case, &account, world, &self.history),
+            None => Ok(()),
+        }
     }
 
     /// Judges what a newcomer has just been shown.
@@ -134,6 +151,7 @@ impl Judge {
         world: &World,
         action_log: &ActionLog,
     ) -> Verdict {
+        self.read_on(world, action_log)?;
         buyer::asks_only_for_the_rest(case, view, &self.history, action_log)?;
         self.lost_names.entry(case).or_default().check(case, view, &self.history, world)?;
         self.shown.entry(case).or_default().add(case, view, &self.history, action_log)
@@ -151,7 +169,8 @@ impl Judge {
 
     /// A restored database shows its orders as they were, and sends what it has stored, until it has
     /// caught up. What it calls final must still be so.
-    pub(crate) fn allow_for_restore(&mut self) {
+    pub(crate) fn allow_for_restore(&mut self, taken_at: ChainTime) {
+        self.cap.forget_since(taken_at);
         (self.sent, self.shown) = Default::default();
     }
 }

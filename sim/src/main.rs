@@ -1,5 +1,6 @@
-//! Runs Join's real follower, settlement, provisioning, refunds and SQL against the devnet's rules,
-//! through every fault that it claims to survive, on a virtual clock.
+//! Runs Join's real follower, settlement, provisioning, checkouts, refunds and SQL, and Market's
+//! indexer, against the devnet's rules and the providers' stand-ins. It does so through every fault
+//! that they claim to survive, on a virtual clock.
 //!
 //! A run has one thread, awaits one thing at a time, and derives all randomness from its seed. So a
 //! seed gives the same run and the same standard output on any machine.
@@ -7,8 +8,8 @@
 //! | Part | Modules |
 //! | --- | --- |
 //! | The loop | `run`, `scenario`, `world` |
-//! | Who acts | `people`, `behaviour`, `operator` |
-//! | What is tried | `service`, `instance`, `backup` |
+//! | Who acts | `people`, `behaviour`, `guests`, `operator` |
+//! | What is tried | `service`, `instance`, `backup` and `market`, on `process` |
 //! | What goes wrong | `faults` |
 //! | What must hold | `judge`, from `history` and `action_log` |
 
@@ -21,8 +22,10 @@ mod guests;
 mod history;
 mod instance;
 mod judge;
+mod market;
 mod operator;
 mod people;
+mod process;
 mod report;
 mod rng;
 mod run;
@@ -41,7 +44,10 @@ use futures_util::{StreamExt, stream};
 
 use crate::report::Report;
 
-/// Runs Join's money path through faults on a virtual clock, and judges it from the chain.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Runs Join and Market through faults on a virtual clock, and judges them from the chain.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask sim")]
 struct Options {

@@ -1,15 +1,21 @@
-//! The newcomers. They call the order service as the pages do, and pay from a wallet.
+//! The newcomers. They call the order service as the pages do, and pay from a wallet or on a
+//! provider's page.
+
+mod checkout;
+mod remedies;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use gangway_graphene::{AccountName, Asset, ChainTime};
-use gangway_join::{JoinState, Keys, ProvisioningStatus, Rail, Status, Token, Unit, View};
+use gangway_graphene::{AccountName, Asset, ChainTime, Network};
+use gangway_join::{
+    Attribution, Client, Keys, OrderError, ProvisioningStatus, Rail, Status, Token, View,
+};
 
-use crate::action_log::{ActionLog, CaseId, Order, Quote, Sender};
+use crate::action_log::{ActionLog, CaseId, Order, Quote, Sender, coins};
 use crate::behaviour::{Action, Behaviour, Memo};
 use crate::counters::Heading;
-use crate::judge::{Judge, Verdict};
+use crate::judge::{Judge, Rule, Verdict};
 use crate::rng::{Part, Rng};
 use crate::service::{Failure, Service};
 use crate::world::World;
@@ -29,6 +35,8 @@ pub(crate) struct People {
 
 struct Person {
     behaviour: Behaviour,
+    /// Only a run with spammers tells its clients apart.
+    client: Option<Client>,
     token: Option<Token>,
     failures: u32,
 }
@@ -63,19 +71,29 @@ impl People {
                 let outcome = match action {
                     Action::Open => self.open(case, service, action_log).await?,
                     Action::Choose(rail) => self.choose(case, rail, service, action_log).await?,
-                    Action::Pay(rail, amount, memo) => {
-                        self.pay(case, (rail, WALLET), amount, memo, action_log);
+                    Action::Pay(rail @ Rail::Chain(_), amount, memo) => {
+                        self.pay(case, (rail, WALLET), coins(amount), memo, action_log);
                         Ok(())
                     }
-                    Action::Dust(rail, amount) => {
-                        self.pay(case, (rail, STRANGER), amount, Memo::Exact, action_log);
+                    Action::Pay(rail, ..)
+                    | Action::PaySlowly(rail)
+                    | Action::BeDeclined(rail)
+                    | Action::Dispute(rail) => {
+                        self.visit(case, rail, action, action_log).await;
+                        Ok(())
+                    }
+                    Action::Return(rail) => self.come_back(case, rail, service, action_log).await?,
+                    Action::Dust(rail, memo) => {
+                        let network = rail.network().unwrap_or(Network::Blurt);
+                        let dust = Asset { units: 1, symbol: network.coin() };
+                        self.pay(case, (Rail::Chain(network), STRANGER), dust, memo, action_log);
                         Ok(())
                     }
                     Action::Abandon => self.abandon(case, service).await?,
                     Action::Look => self.look(case, service, action_log, judge).await?,
                     Action::Rename => self.rename(case, service, action_log).await?,
                 };
-                outcome.unwrap_or_else(|failure| self.bear(case, action, failure));
+                outcome.or_else(|failure| self.bear(case, action, failure))?;
             }
         }
         Ok(())
@@ -89,10 +107,15 @@ impl People {
         self.all[case.place()].token.clone().expect("they have opened an order")
     }
 
-    fn bear(&mut self, case: CaseId, action: Action, failure: Failure) {
+    fn bear(&mut self, case: CaseId, action: Action, failure: Failure) -> Verdict {
         let person = &mut self.all[case.place()];
         match failure {
-            Failure::Refused(why) => self.world.note(Some(case), format_args!("is told: {why}")),
+            Failure::Refused(why) => {
+                self.world.note(Some(case), format_args!("is told: {why}"));
+                let is_over_quota = why == OrderError::OverQuota.to_string();
+                let is_fair = !is_over_quota || person.behaviour == Behaviour::Spams;
+                Rule::FairShare.require(is_fair, case, "it is their first order")?;
+            }
             _ if person.failures < TRIES => {
                 person.failures += 1;
                 let seconds = self.rng.within(5..=20) * person.failures;
@@ -100,13 +123,19 @@ impl People {
             }
             _ => self.world.note(Some(case), "gives up"),
         }
+        Ok(())
     }
 
     fn arrive(&mut self, action_log: &mut ActionLog) {
-        let has_second_chain = self.world.scenario.rails.len() > 1;
-        let (behaviour, description) = match self.rng.pick(&Behaviour::ALL) {
-            (odd, _) if odd.needs_a_second_chain() && !has_second_chain => Behaviour::ALL[0],
-            _ if self.rng.one_in(4) => Behaviour::ALL[0],
+        let scenario = &self.world.scenario;
+        let choices: &[_] = match scenario.has_providers() && self.rng.one_in(4) {
+            true => &Behaviour::AT_A_PROVIDER,
+            false => &Behaviour::USUAL,
+        };
+        let (behaviour, description) = match self.rng.pick(choices) {
+            _ if scenario.has_spammers() && self.rng.one_in(2) => Behaviour::SPAM,
+            (odd, _) if odd.rails(scenario).is_empty() => Behaviour::USUAL[0],
+            _ if self.rng.one_in(4) => Behaviour::USUAL[0],
             odd => odd,
         };
         let rival = action_log.ids().filter(|_| behaviour == Behaviour::Races).collect::<Vec<_>>();
@@ -115,7 +144,12 @@ impl People {
             None => format!("new-{}", self.all.len()),
         };
         let case = action_log.begin(name);
-        self.all.push(Person { behaviour, token: None, failures: 0 });
+        let is_spam = behaviour == Behaviour::Spams;
+        action_log[case].is_spam = is_spam;
+        let address =
+            if is_spam { format!("spammer {}", case.place() % 3) } else { case.to_string() };
+        let client = scenario.has_spammers().then(|| Client::named(address));
+        self.all.push(Person { behaviour, client, token: None, failures: 0 });
         self.world.count(Heading::People, description);
         self.world.note(
             Some(case),
@@ -131,18 +165,22 @@ impl People {
         action_log: &mut ActionLog,
     ) -> Outcome {
         let (name, keys) = credentials(case, action_log);
-        let opened = service
-            .request("a visitor", async |it| it.orders().open_order(&name, keys, None, None).await);
+        let referral = case.referral().map(|(referrer, campaign)| Attribution {
+            referrer: referrer.parse().expect("a valid name"),
+            campaign: campaign.map(|it| it.to_owned().try_into().expect("a valid campaign")),
+        });
+        let client = self.all[case.place()].client;
+        let opened = service.request("a visitor", async |join| {
+            let orders = client.map_or(join.orders(), |it| join.orders().serving(it));
+            orders.open_order(&name, keys, referral, None).await
+        });
         Ok(opened.await?.map(|admission| {
             let View { reference, expires_at: deadline, .. } = admission.view;
             action_log[case].order = Some(Order { reference, deadline });
             self.world.note(Some(case), format_args!("opens the order {reference}"));
-            let (person, rails) = (&mut self.all[case.place()], &self.world.scenario.rails);
+            let person = &mut self.all[case.place()];
             person.token = Some(admission.token);
-            let rail = match person.behaviour {
-                Behaviour::WrongAsset => rails[1],
-                _ => self.rng.pick(rails),
-            };
+            let rail = self.rng.pick(&person.behaviour.rails(&self.world.scenario));
             self.plan(case, self.rng.within(0..=10), Action::Choose(rail));
         }))
     }
@@ -159,9 +197,15 @@ impl People {
             service.request("a visitor", async |it| it.orders().choose_rail(&token, rail).await);
         Ok(chosen.await?.map(|view| {
             let Some(told) = view.payment.filter(|it| it.rail == rail) else { return };
-            let Unit::Coin(symbol) = told.amount.unit else { return };
+            if rail.provider().is_some() {
+                let Some(page) = told.checkout_url else { return };
+                action_log.buyers.insert(page.clone(), case);
+                action_log[case].pages.insert(rail, page);
+            }
             let quote = Quote {
-                amount: Asset { units: told.amount.units, symbol },
+                amount: told.amount,
+                markup: told.lines.subtotal.map_or(0, |it| told.amount.units - it.units),
+                is_rewound: false,
                 worth: told.fee.units + told.starting_balance.units,
                 told_at: self.world.now(),
             };
@@ -169,11 +213,13 @@ impl People {
             quotes.insert(rail, quote);
             let left =
                 ChainTime::floor(view.expires_at).unix().saturating_sub(quote.told_at.unix());
-            self.world
-                .note(Some(case), format_args!("is told to pay {} within {left} s", quote.amount));
+            self.world.note(
+                Some(case),
+                format_args!("is told to pay {} by {rail} within {left} s", quote.amount),
+            );
 
-            let other =
-                self.world.scenario.rails.iter().copied().find(|it| !quotes.contains_key(it));
+            let others = self.world.scenario.rails().into_iter().filter(|it| *it != rail);
+            let other = others.cycle().nth(case.place()).filter(|_| quotes.len() == 1);
             let actions =
                 self.all[case.place()].behaviour.plan(&self.rng, (rail, quote), other, left);
             let first_look = actions.first().map_or(0, |(seconds, _)| *seconds.min(&600))
@@ -246,43 +292,6 @@ impl People {
             };
         self.plan(case, self.rng.within(1..=seconds), Action::Look);
         Ok(Ok(()))
-    }
-
-    /// Now and then uses a held payment or takes it back, if `view` offers that.
-    async fn settle_own_case(
-        &self,
-        case: CaseId,
-        view: &View,
-        service: &mut Service,
-        action_log: &mut ActionLog,
-    ) -> Verdict {
-        // The judge cannot know today's rate on another rail.
-        let mut lines = view.statement.payments.iter().filter(|it| it.rail == Rail::BLURT);
-        let Some(line) = lines.find(|it| it.refund_offer.is_some()).filter(|_| self.rng.one_in(2))
-        else {
-            return Ok(());
-        };
-        let (token, id) = (self.token(case), &line.id);
-        let is_use = line.can_use && self.rng.one_in(2);
-        let (owner, now) = (case.keys(view.username.as_str())[0], self.world.now().timestamp());
-        let request = async |join: &Arc<JoinState>| match is_use {
-            true => join.orders().use_payment(&token, id).await,
-            false => join.orders().refund_payment(&token, id, owner, now).await,
-        };
-        let what = if is_use { "use a held payment" } else { "take a payment back" };
-        if let Err(Failure::Refused(why)) = service.request("a visitor", request).await? {
-            self.world.note(Some(case), format_args!("may not {what}: {why}"));
-            return Ok(());
-        }
-        self.world.count(Heading::People, what);
-        self.world.note(Some(case), format_args!("asks to {what}: {id}"));
-        action_log[case].is_disturbed = true;
-        action_log[case].is_vouched_for |= is_use;
-        if !is_use {
-            action_log.taken_back.insert(id.clone());
-            action_log.refunds_ordered.insert((id.clone(), WALLET.to_owned()));
-        }
-        Ok(())
     }
 
     /// Has everyone look at their order once more, after all work has ended.

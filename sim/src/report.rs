@@ -20,8 +20,7 @@ impl<W: Write> Report<W> {
     pub(crate) fn new(out: W, has_whole_timelines: bool) -> Self {
         let mut counters = Counters::default();
         Fault::ALL.iter().for_each(|fault| counters.expect(Heading::Faults, fault.name()));
-        Behaviour::ALL
-            .iter()
+        (Behaviour::USUAL.iter().chain(&Behaviour::AT_A_PROVIDER).chain([&Behaviour::SPAM]))
             .for_each(|(_, description)| counters.expect(Heading::People, description));
         Self { out, has_whole_timelines, counters, runs: 0, violations: 0 }
     }

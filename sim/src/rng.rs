@@ -16,6 +16,10 @@ pub(crate) enum Part {
     Service,
     Join,
     Guests,
+    Providers,
+    StandIns,
+    Market,
+    Traders,
 }
 
 #[derive(Clone, Debug)]

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use gangway_graphene::Digest;
+use tokio::task::coop::unconstrained;
 
 use crate::action_log::{ActionLog, CaseId};
-use crate::faults::{Environment, FaultyTransport, Interrupter};
+use crate::faults::{Environment, FaultyTransport, Interrupter, Providers};
 use crate::guests::Guests;
 use crate::judge::{self, Judge, Rule, Verdict};
+use crate::market::Market;
 use crate::operator::{self, Operator, OperatorContext};
 use crate::people::People;
 use crate::scenario::Scenario;
@@ -32,7 +34,9 @@ struct Run {
     world: Arc<World>,
     transport: Arc<FaultyTransport>,
     environment: Environment,
+    providers: Providers,
     service: Service,
+    market: Market,
     people: People,
     guests: Guests,
     operator: Operator,
@@ -43,7 +47,8 @@ struct Run {
 pub(crate) fn simulate(seed: u32) -> Outcome {
     // With no driver for sockets, nothing can leave the process.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
-    runtime.expect("a runtime").block_on(set_up_and_play(seed))
+    // Tokio would make a task yield at points that depend on how long its queries took.
+    runtime.expect("a runtime").block_on(unconstrained(set_up_and_play(seed)))
 }
 
 async fn set_up_and_play(seed: u32) -> Outcome {
@@ -52,6 +57,8 @@ async fn set_up_and_play(seed: u32) -> Outcome {
     let transport = FaultyTransport::new(world.clone(), interrupter.clone());
     let mut run = Run {
         environment: Environment::new(world.clone(), transport.clone()),
+        providers: Providers::new(world.clone()),
+        market: Market::new(world.clone(), interrupter.clone(), transport.clone()),
         service: Service::new(world.clone(), interrupter, transport.clone()),
         people: People::new(world.clone()),
         guests: Guests::new(world.clone()),
@@ -63,6 +70,7 @@ async fn set_up_and_play(seed: u32) -> Outcome {
     };
     let played = AssertUnwindSafe(run.play()).catch_unwind().await;
     run.service.shut_down().await;
+    run.market.shut_down().await;
     let panicked = |_| Rule::NoSurprise.broken(None, "a panic, whose message is on standard error");
     Outcome { world, fingerprint: played.unwrap_or_else(panicked) }
 }
@@ -86,18 +94,21 @@ impl Run {
         let Self { world, service, action_log, judge, .. } = self;
         self.environment.produce();
         self.environment.change(action_log, service.db().is_none());
-        judge.read_chains(world, action_log)?;
+        judge.read_on(world, action_log)?;
 
         if let Some(backup) = service.back_up_or_restore().await? {
             action_log.rewind_to(backup.taken_at);
-            judge.allow_for_restore();
+            judge.allow_for_restore(backup.taken_at);
             self.operator.learn_of_restore(backup, action_log, &judge.history);
         }
         self.people.act(service, action_log, judge).await?;
         self.guests.act(service).await?;
+        self.providers.act(service, action_log, &judge.history).await?;
+        judge.read_on(world, action_log)?;
         self.operator
             .act(&mut OperatorContext { service, action_log, history: &judge.history })
             .await?;
+        self.market.work(&judge.history).await?;
         service.work(judge.history.final_time()).await?;
         self.transport
             .take_sent()
@@ -127,22 +138,28 @@ impl Run {
     }
 
     async fn unfinished(&self) -> Verdict<Option<(Option<CaseId>, String)>> {
-        if self.service.db().is_none() || !self.people.are_done() {
-            return Ok(Some((None, "Join is down, or people are still at it".to_owned())));
+        if self.service.db().is_none()
+            || !self.people.are_done()
+            || !self.providers.are_done()
+            || !self.market.is_done()
+        {
+            return Ok(Some((None, "Join is down, or others are still at it".to_owned())));
         }
         let mut held = operator::held(&self.service).await?.into_iter().map(|(id, _)| id);
         let stuck = held.find(|id| !self.operator.has_left(id));
         let stuck = stuck.map(|id| ("operators cannot clear".to_owned(), id));
-        let unfinished = judge::unfinished_work(&self.service).await?.or(stuck);
+        let mut unfinished = judge::unfinished_work(&self.service).await?.or(stuck);
+        if unfinished.is_none() {
+            let unrecorded = self.judge.unrecorded(&self.service, &self.action_log).await?;
+            unfinished = unrecorded.map(|id| ("Join has not recorded".to_owned(), id));
+        }
         Ok(unfinished.map(|(what, subject)| (self.case_of(&subject), format!("{what} {subject}"))))
     }
 
     /// `subject` is an order's reference or a payment's id.
     fn case_of(&self, subject: &str) -> Option<CaseId> {
-        let is_theirs =
-            |&id: &CaseId| self.action_log[id].order.map(|it| it.reference) == subject.parse().ok();
         let payment = self.judge.history.payments.get(subject);
-        payment.map(|it| it.sender.case).or_else(|| self.action_log.ids().find(is_theirs))
+        payment.map(|it| it.sender.case).or_else(|| self.action_log.case_of(subject.parse().ok()?))
     }
 
     fn blocks_read(&self) -> usize {

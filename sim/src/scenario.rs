@@ -17,6 +17,8 @@ use crate::rng::{Part, Rng};
 pub(crate) const PROVISIONER: &str = "join";
 pub(crate) const MAX_OVERPAYMENT: Asset = Asset::blurt(50_000);
 const SCARCE_FUNDS: Asset = Asset::blurt(6_000_000);
+const AMPLE: Asset = Asset::blurt(1_000_000_000);
+const HOSTED: &[Rail] = &[Rail::CARD, Rail::PAYPAL, Rail::LIGHTNING];
 
 pub(crate) struct Scenario {
     pub seed: u32,
@@ -24,7 +26,11 @@ pub(crate) struct Scenario {
     /// For how long people arrive and faults happen.
     pub fault_seconds: u32,
     /// Blurt, and perhaps a second chain.
-    pub rails: Vec<Rail>,
+    pub chains: Vec<Rail>,
+    /// The rails that are paid at a provider: all of them, or none.
+    pub hosted: &'static [Rail],
+    /// The most that cards and PayPal may buy.
+    pub daily_cap: Asset,
     /// Witnesses miss slots, so a block takes up to this many.
     pub slots_per_block: u32,
     /// The account that is paid on Blurt.
@@ -45,28 +51,37 @@ impl Scenario {
             let odds = fault.usual_odds() * rng.pick(&[1, 2, 2, 4]) / 2;
             (!rng.one_in(3)).then_some((fault, odds))
         };
-        let odds: BTreeMap<_, _> = Fault::ALL.iter().copied().filter_map(severity).collect();
+        // The faults of Join and its chains come first, so that no other changes a pinned seed.
+        let (core, others): (Vec<_>, Vec<_>) =
+            Fault::ALL.iter().partition(|&&it| it <= Fault::OfflineFork);
+        let odds: BTreeMap<_, _> = core.into_iter().filter_map(severity).collect();
         // With few people, the scan goes idle between them. With a crowd, it never does.
         let (newcomers, minutes) = rng.pick(&[(6, 120), (40, 45), (40, 45), (150, 40), (400, 40)]);
         let slots_per_block = rng.pick(&[1, 4, 6, 8]).max(minutes / 20);
         let second = rng.pick(&[None, None, Some(Rail::HIVE), Some(Rail::STEEM)]);
         // An account with no starting balance leaves no memo by which a restore could know it.
         let is_bare = rng.one_in(8) && !odds.contains_key(&Fault::Restore);
-        Self {
+        let mut scenario = Self {
             seed,
             newcomers,
             fault_seconds: minutes * 60,
-            rails: [Rail::BLURT].into_iter().chain(second).collect(),
+            chains: [Rail::BLURT].into_iter().chain(second).collect(),
+            hosted: if matches!(seed % 7, 4 | 5) { HOSTED } else { &[] },
             slots_per_block,
             collector: rng.pick(&[PROVISIONER, PROVISIONER, "till"]),
-            funds: if rng.one_in(6) { SCARCE_FUNDS } else { Asset::blurt(1_000_000_000) },
+            funds: if rng.one_in(6) { SCARCE_FUNDS } else { AMPLE },
             expiration_seconds: rng.pick(&[60, 180]),
             check_seconds: rng.pick(&[60, 900]),
             starting_balance: if is_bare { 0 } else { 200 },
             max_attempts: rng.pick(&[1, 2, 5]),
             blocks_per_poll: rng.pick(&[3, 20, 20, 200]),
+            daily_cap: rng.pick(&[Asset::blurt(3_000_000), Asset::blurt(20_000_000), AMPLE]),
             odds,
-        }
+        };
+        let has_providers = scenario.has_providers();
+        let possible = others.into_iter().filter(|it| has_providers || !it.is_of_providers());
+        scenario.odds.extend(possible.filter_map(severity));
+        scenario
     }
 
     /// The fault happens once in this many chances. `None` if this run leaves it out.
@@ -79,23 +94,47 @@ impl Scenario {
         self.seed % 5 == 4
     }
 
-    pub(crate) fn has_scarce_funds(&self) -> bool {
+    /// Whether half of all orders are spam, and places for open orders are few.
+    pub(crate) fn has_spammers(&self) -> bool {
+        self.seed % 8 == 6
+    }
+
+    /// Whether traders use the chain too, and instances of Market follow it.
+    pub(crate) fn has_market(&self) -> bool {
+        self.seed % 8 == 1
+    }
+
+    pub(crate) fn has_providers(&self) -> bool {
+        !self.hosted.is_empty()
+    }
+
+    pub(crate) fn rails(&self) -> Vec<Rail> {
+        [&self.chains, self.hosted].concat()
+    }
+
+    /// Whether anything is so scarce that an unpaid order may have to give way.
+    pub(crate) fn can_displace(&self) -> bool {
         self.funds == SCARCE_FUNDS
+            || self.has_spammers()
+            || self.has_providers() && self.daily_cap != AMPLE
+    }
+
+    fn rail_names(&self, separator: &str) -> String {
+        Vec::from_iter(self.rails().into_iter().map(Rail::as_str)).join(separator)
     }
 
     pub(crate) fn collector_on(&self, rail: Rail) -> &'static str {
         if rail == Rail::BLURT { self.collector } else { PROVISIONER }
     }
 
-    /// Adds Join's settings to those that name the nodes.
+    /// Adds Join's settings to those that name the nodes and the providers.
     pub(crate) fn configure(&self, nodes: Env) -> Env {
-        let rails: Vec<_> = self.rails.iter().map(|rail| rail.as_str()).collect();
-        let collectors = self.rails.iter().fold(nodes, |env, &rail| {
+        let collectors = self.chains.iter().fold(nodes, |env, &rail| {
             env.with(format!("{rail}_PAYMENT_ACCOUNT"), self.collector_on(rail))
         });
         let posting_key = key(PROVISIONER, Role::Posting).to_wif();
         collectors
-            .with("ACTIVATED_PAYMENT_RAILS", rails.join(","))
+            .with("ACTIVATED_PAYMENT_RAILS", self.rail_names(","))
             .with("BLURT_PROVISIONING_ACCOUNT", PROVISIONER)
             .with("ACCOUNT_CREATE_KEY", key(PROVISIONER, Role::Active).to_wif())
             .with("BLURT_PROVISIONING_ACCOUNT_POSTING_KEY", posting_key)
@@ -105,6 +144,9 @@ impl Scenario {
             .with("PROVISIONING_MAX_ATTEMPTS", self.max_attempts)
             .with("HEAD_MAX_BLOCKS_PER_POLL", self.blocks_per_poll)
             .with("RPC_NODES_CHECK_INTERVAL_MS", self.check_seconds * 1_000)
+            .with("REVERSIBLE_RAILS_DAILY_CAP", self.daily_cap)
+            .with("MAX_OPEN_ORDERS", if self.has_spammers() { self.newcomers / 3 } else { 10_000 })
+            .with("PUBLIC_ORIGIN", "https://join.invalid")
             .with("PRICE_BLURT", "0.002")
             .with("PRICE_HIVE", "0.2")
             .with("PRICE_STEEM", "0.15")
@@ -113,12 +155,11 @@ impl Scenario {
 
 impl fmt::Display for Scenario {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rails: Vec<_> = self.rails.iter().map(|rail| rail.as_str()).collect();
         write!(
             f,
             "{} people pay in {} to @{}. Join has {}, and makes {} attempts of {} s each.",
             self.newcomers,
-            rails.join(" and "),
+            self.rail_names(", "),
             self.collector,
             self.funds,
             self.max_attempts,

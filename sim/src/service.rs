@@ -1,25 +1,23 @@
 //! Join as its host runs it: started, killed, replaced, backed up and restored.
 
 use std::pin::pin;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use gangway_core::alert::Alerts;
 use gangway_core::config::Config;
 use gangway_core::db::{Access, Database, DbError, FromRow, Sql};
-use gangway_core::outbound::Outbound;
 use gangway_core::testing::TestDatabase;
 use gangway_graphene::ChainTime;
 use gangway_join::{AdminError, JoinState, OrderError, Rail, Settings, Surroundings};
+use gangway_pay::WebhookError;
 
 use crate::backup::Backup;
 use crate::faults::{Fault, FaultyTransport, Interrupter, Interruption, is_injected};
 use crate::instance::Instance;
 use crate::judge::{Rule, Verdict};
+use crate::process::Process;
 use crate::rng::{Part, Rng};
-use crate::world::World;
-
-/// Never used, since no provider or price source is on, and slow to make.
-static OUTBOUND: LazyLock<Outbound> = LazyLock::new(|| Outbound::new().expect("an HTTP client"));
+use crate::world::{HTTP, World};
 
 const BLOCKS_PER_BACKUP: u32 = 50;
 const BACKUPS_KEPT: usize = 4;
@@ -36,7 +34,7 @@ pub(crate) struct Service {
     /// The manual has a snapshot stay stopped until all that was signed is final or expired.
     awaits_final: ChainTime,
     /// An owner that was paused and replaced. It does not know, and goes on until the time given.
-    deposed: Option<(Instance, ChainTime)>,
+    deposed: Option<(Process, ChainTime)>,
     backups: Vec<Backup>,
 }
 
@@ -70,7 +68,7 @@ impl Service {
     }
 
     pub(crate) fn db(&self) -> Option<&Database> {
-        self.owner.as_ref().map(|owner| &owner.db)
+        self.owner.as_ref().map(|owner| &owner.process.db)
     }
 
     /// What the console would list. Nothing, while the service is down.
@@ -113,7 +111,7 @@ impl Service {
             }
         }
         let Some(owner) = &mut self.owner else { return Ok(()) };
-        match owner.work(&self.world, &self.interrupter).await? {
+        match owner.process.work(&self.world, &self.interrupter).await? {
             Some(Interruption::Crash) => self.crash().await,
             Some(_) if self.world.occurs(&self.rng, Fault::Takeover) => self.depose().await,
             _ if self.world.occurs(&self.rng, Fault::Downtime) => {
@@ -132,7 +130,9 @@ impl Service {
         if let Some(db) = self.db().filter(|_| wants_backups && !self.world.have_faults_stopped())
             && self.rng.one_in(BLOCKS_PER_BACKUP)
         {
-            let backup = Backup::take(&self.world, db, &self.store, self.rng.one_in(4)).await?;
+            // Only a marked backup asks the providers what they have refunded since, as the manual says.
+            let is_snapshot = self.rng.one_in(4) && !self.world.scenario.has_providers();
+            let backup = Backup::take(&self.world, db, &self.store, is_snapshot).await?;
             // One from before Blurt was read is an empty database.
             self.backups.extend(Some(backup).filter(|it| !it.unread.contains(&Rail::BLURT)));
             self.backups.drain(..self.backups.len().saturating_sub(BACKUPS_KEPT));
@@ -163,7 +163,9 @@ impl Service {
         let db = self.store.open_as(Access::Guest, &migrations).await;
         let (db, clock) =
             (db.intercepted_by(self.interrupter.clone()), self.world.host_clock.clock());
-        let mut config = Config::new(self.world.scenario.configure(self.world.chains.env()));
+        let World { scenario, chains, providers, .. } = &*self.world;
+        let env = if scenario.has_providers() { providers.env(chains.env()) } else { chains.env() };
+        let mut config = Config::new(scenario.configure(env));
         let settings = Settings::read(&mut config);
         let surroundings = Surroundings {
             db: db.clone(),
@@ -171,7 +173,7 @@ impl Service {
             clock,
             random: self.joins_dice.0.clone(),
             transport: self.transport.clone(),
-            outbound: OUTBOUND.clone(),
+            outbound: HTTP.carried_by(self.transport.clone()),
         };
         let join = JoinState::new(config.finish(settings).expect("valid settings"), surroundings);
         self.owner = Some(Instance::new(db, join, &self.world));
@@ -190,7 +192,7 @@ impl Service {
 
     async fn stop_for(&mut self, seconds: u32) {
         if let Some(owner) = self.owner.take() {
-            owner.kill().await;
+            owner.process.kill().await;
         }
         self.starts_at = self.world.after(seconds);
     }
@@ -200,9 +202,9 @@ impl Service {
         let seconds = self.rng.pick(&[15, 60, 300]);
         self.world
             .suffer(Fault::Takeover, format_args!("it stays paused {seconds} s, and is replaced"));
-        self.deposed = self.owner.take().map(|mut owner| {
-            owner.freeze_until(self.world.after(seconds));
-            (owner, self.world.after(seconds + 60))
+        self.deposed = self.owner.take().map(|Instance { mut process, .. }| {
+            process.freeze_until(self.world.after(seconds));
+            (process, self.world.after(seconds + 60))
         });
     }
 
@@ -232,6 +234,21 @@ impl From<AdminError> for Failure {
             AdminError::Refused(why) => Self::Refused(why),
             _ => Self::Unavailable,
         }
+    }
+}
+
+impl From<WebhookError> for Failure {
+    fn from(error: WebhookError) -> Self {
+        match error {
+            WebhookError::Later(cause) => cause.into(),
+            refusal => Self::Refused(refusal.to_string()),
+        }
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().map_or(Self::Unavailable, Self::Database)
     }
 }
 

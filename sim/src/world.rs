@@ -1,13 +1,15 @@
-//! What every part of a run shares: the chains, the two clocks, the timeline and the counters.
+//! What every part of a run shares: the chains, the providers, the two clocks, the timeline and the counters.
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use gangway_core::ManualClock;
+use gangway_core::outbound::Outbound;
 use gangway_devnet::{Devnet, Genesis, GenesisAccount, PASSWORD};
 use gangway_graphene::{Asset, ChainTime, Network};
 use gangway_join::Rail;
+use gangway_standins::{StandIn, StandIns};
 use gangway_testkit::{Cluster, Clusters};
 use jiff::SignedDuration;
 use parking_lot::Mutex;
@@ -15,17 +17,26 @@ use parking_lot::Mutex;
 use crate::action_log::CaseId;
 use crate::counters::{Counters, Heading};
 use crate::faults::Fault;
-use crate::rng::Rng;
+use crate::market::explorers::Explorers;
+use crate::market::traders::{TRADERS, TREASURY};
+use crate::rng::{Part, Rng};
 use crate::scenario::{PROVISIONER, Scenario};
 use crate::timeline::{Timeline, TimelineEntry};
 
 const START: ChainTime = ChainTime::from_unix(1_800_000_000);
 const NODES: usize = 3;
 
+/// It is slow to make, and only ever [carried](Outbound::carried_by) by a transport of the run's.
+pub(crate) static HTTP: LazyLock<Outbound> =
+    LazyLock::new(|| Outbound::new().expect("an HTTP client"));
+
 pub(crate) struct World {
     pub scenario: Scenario,
-    /// One for each of the scenario's rails. Their clock tells the true time.
+    /// One for each of the scenario's chains. Their clock tells the true time.
     pub chains: Clusters,
+    /// They go by the true time too.
+    pub providers: StandIns,
+    pub explorers: Explorers,
     /// The clock that Join reads.
     pub host_clock: ManualClock,
     pub timeline: Mutex<Timeline>,
@@ -35,11 +46,14 @@ pub(crate) struct World {
 impl World {
     pub(crate) fn new(scenario: Scenario) -> Arc<Self> {
         let clock = ManualClock::new(START.timestamp());
-        let networks = scenario.rails.iter().filter_map(|rail| rail.network());
+        let networks = scenario.chains.iter().filter_map(|rail| rail.network());
         let chains = networks.map(|it| Cluster::on(clock.clone(), NODES, genesis(it, &scenario)));
+        let ids = Rng::new(scenario.seed, Part::StandIns);
         Arc::new(Self {
+            providers: StandIns::in_process(&clock.clock(), &ids.0, &HTTP),
             chains: Clusters(chains.collect()),
             host_clock: ManualClock::new(START.timestamp()),
+            explorers: Explorers::default(),
             timeline: Mutex::default(),
             counters: Mutex::default(),
             scenario,
@@ -47,12 +61,21 @@ impl World {
     }
 
     pub(crate) fn cluster(&self, rail: Rail) -> &Cluster {
-        let place = self.scenario.rails.iter().position(|it| *it == rail);
+        let place = self.scenario.chains.iter().position(|it| *it == rail);
         &self.chains.0[place.expect("the rail is on")]
     }
 
     pub(crate) fn chain(&self, rail: Rail) -> &Devnet {
         &self.cluster(rail).devnet
+    }
+
+    pub(crate) fn provider(&self, rail: Rail) -> &StandIn {
+        match rail {
+            Rail::CARD => &self.providers.stripe,
+            Rail::PAYPAL => &self.providers.paypal,
+            Rail::LIGHTNING => &self.providers.btcpay,
+            _ => panic!("{rail} has no provider"),
+        }
     }
 
     pub(crate) fn blurt(&self) -> &Devnet {
@@ -93,6 +116,11 @@ impl World {
             && self.scenario.odds_of(fault).is_some_and(|odds| rng.one_in(odds))
     }
 
+    /// As [`Self::occurs`], for a fault that is counted, and is too frequent for the timeline.
+    pub(crate) fn strikes(&self, rng: &Rng, fault: Fault) -> bool {
+        self.occurs(rng, fault).then(|| self.count(Heading::Faults, fault.name())).is_some()
+    }
+
     pub(crate) fn count(&self, heading: Heading, what: &'static str) {
         self.counters.lock().count(heading, what);
     }
@@ -110,11 +138,14 @@ impl World {
 }
 
 fn genesis(network: Network, scenario: &Scenario) -> Genesis {
-    let mut genesis = Genesis::of(network);
+    let mut genesis = Genesis { signs_blocks: false, ..Genesis::of(network) };
     if network == Network::Blurt {
         genesis.accounts.retain(|account| account.profile.name != PROVISIONER);
         genesis.accounts.push(GenesisAccount::new(PROVISIONER, PASSWORD, scenario.funds));
         genesis.accounts.push(GenesisAccount::new("till", PASSWORD, Asset::blurt(0)));
+        let traders = TRADERS.into_iter().chain([TREASURY]).filter(|_| scenario.has_market());
+        let rich = |name| GenesisAccount::new(name, PASSWORD, Asset::blurt(1_000_000_000));
+        genesis.accounts.extend(traders.map(rich));
     }
     genesis
 }

@@ -9,8 +9,9 @@ use gangway_graphene::{Asset, ChainTime, FeeSchedule, SignedTransaction};
 use gangway_join::Rail;
 
 use super::{Fault, FaultyTransport};
-use crate::action_log::{ActionLog, CaseId};
+use crate::action_log::{ActionLog, CaseId, coins};
 use crate::counters::Heading;
+use crate::market::traders;
 use crate::rng::{Part, Rng};
 use crate::world::World;
 
@@ -55,7 +56,7 @@ impl Environment {
         let late =
             self.transport.take_due().into_iter().filter_map(|it| world.blurt().push(it).ok());
         let has_late = late.count() > 0;
-        for &rail in &world.scenario.rails {
+        for &rail in &world.scenario.chains {
             match (self.troubles.contains_key(&Trouble::Halt(rail)), has_late) {
                 (true, _) => {}
                 (false, true) => _ = world.chain(rail).produce_lenient_block(world.now()),
@@ -69,7 +70,7 @@ impl Environment {
         let over = self.troubles.extract_if(.., |_, until| have_faults_stopped || *until <= now);
         over.collect::<Vec<_>>().into_iter().for_each(|(trouble, _)| self.end(trouble));
 
-        let rail = self.rng.pick(&self.world.scenario.rails);
+        let rail = self.rng.pick(&self.world.scenario.chains);
         for &fault in Fault::ALL {
             let occurs = || self.world.occurs(&self.rng, fault);
             match fault {
@@ -172,8 +173,13 @@ impl Environment {
         let cover = self.rng.pick(&[Cover::TrueHeader, Cover::ForgedBranch]);
         match fault {
             Fault::Invention => {
-                let Some(payment) = self.false_payment(rail, action_log) else { return };
-                node.invent(chain.head().number + 1, payment, cover);
+                let is_of_market =
+                    self.world.scenario.has_market() && rail == Rail::BLURT && self.rng.one_in(2);
+                let order = is_of_market.then(|| chain.sign(traders::false_order()));
+                let Some(lie) = order.or_else(|| self.false_payment(rail, action_log)) else {
+                    return;
+                };
+                node.invent(chain.head().number + 1, lie, cover);
             }
             Fault::Omission => {
                 let Some(hidden) = self.rng.any(&chain.pending()).map(|it| it.id()) else {
@@ -193,7 +199,7 @@ impl Environment {
         let transfer = Transfer {
             from: STRANGER.into(),
             to: self.world.scenario.collector_on(rail).into(),
-            amount: case.quotes.get(&rail)?.amount,
+            amount: coins(case.quotes.get(&rail)?.amount),
             memo: case.order?.reference.to_string().into(),
         };
         Some(self.world.chain(rail).sign(vec![transfer.into()]))

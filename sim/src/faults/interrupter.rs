@@ -74,13 +74,16 @@ impl Interrupter {
             let work = self.work.lock();
             work.interrupted.is_none() && (work.can_pause || interruption == Interruption::Crash)
         };
-        if !is_possible || !self.occurs(fault) {
-            return;
+        if is_possible && self.occurs(fault) {
+            self.work.lock().interrupted = Some(interruption);
         }
-        self.work.lock().interrupted = Some(interruption);
+        // The work's other branches stop here too. Else they could go on without this one.
         poll_fn(|context| {
+            if self.work.lock().interrupted.is_none() {
+                return Poll::Ready(());
+            }
             context.waker().wake_by_ref();
-            if self.work.lock().interrupted.is_some() { Poll::Pending } else { Poll::Ready(()) }
+            Poll::Pending
         })
         .await;
     }

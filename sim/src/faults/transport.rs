@@ -1,20 +1,21 @@
-//! The network between Join and the nodes.
+//! The network between the apps and the nodes, the providers and the explorers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gangway_chain::{HttpReply, NodeUrl, Transport};
 use gangway_core::async_trait;
-use gangway_core::outbound::OutboundError;
+use gangway_core::outbound::{self, Message, OutboundError};
 use gangway_graphene::{ChainTime, SignedTransaction, TransactionId};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::{Fault, Interrupter};
 use crate::counters::Heading;
+use crate::market::explorers;
 use crate::world::World;
 
-type Reply = Result<HttpReply, OutboundError>;
+type Reply<T = HttpReply> = Result<T, OutboundError>;
 
 pub(crate) struct FaultyTransport {
     world: Arc<World>,
@@ -102,13 +103,9 @@ impl FaultyTransport {
     }
 
     async fn deliver(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
-        let occurs = |fault: Fault| {
-            let occurs = self.world.occurs(&self.interrupter.rng, fault);
-            occurs.then(|| self.world.count(Heading::Faults, fault.name())).is_some()
-        };
-        if occurs(Fault::Timeout) {
+        if self.occurs(Fault::Timeout) {
             timeout()
-        } else if occurs(Fault::NullReply) {
+        } else if self.occurs(Fault::NullReply) {
             result("null")
         } else if String::from_utf8_lossy(&request).contains("broadcast_transaction") {
             self.broadcast(node, request).await
@@ -116,20 +113,68 @@ impl FaultyTransport {
             self.world.chains.post(node, request).await
         }
     }
-}
 
-#[async_trait]
-impl Transport for FaultyTransport {
-    async fn post(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
+    async fn ask_node(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
+        let mut reply = self.deliver(node, request).await?;
+        if self.occurs(Fault::HangUp) {
+            let rng = &self.interrupter.rng;
+            if rng.one_in(2) {
+                return Err(OutboundError::NoReply("connection closed".to_owned()));
+            }
+            // A reply that announces no length ends where its connection does.
+            reply.body.truncate(rng.index(reply.body.len()));
+        }
+        Ok(reply)
+    }
+
+    async fn ask_provider(&self, message: Message) -> Reply<outbound::Reply> {
+        if self.occurs(Fault::ProviderTimeout) {
+            return timeout();
+        }
+        let reply = outbound::Transport::exchange(&self.world.providers, message).await;
+        if self.occurs(Fault::LostReply) { timeout() } else { reply }
+    }
+
+    async fn ask_explorer(&self, message: Message) -> Reply<outbound::Reply> {
+        if self.occurs(Fault::ExplorerTimeout) {
+            return timeout();
+        }
+        let is_lying = explorers::is_for_the_liar(&message) && self.occurs(Fault::LyingExplorer);
+        Ok(self.world.explorers.answer(&message, self.world.now(), is_lying))
+    }
+
+    fn occurs(&self, fault: Fault) -> bool {
+        self.world.strikes(&self.interrupter.rng, fault)
+    }
+
+    /// Makes `call`, before or after which its caller may be interrupted.
+    async fn hazard<T>(&self, call: impl Future<Output = T>) -> T {
         self.interrupter.risk(Fault::CrashBeforeCall).await;
         self.interrupter.risk(Fault::Pause).await;
-        let reply = self.deliver(node, request).await;
+        let reply = call.await;
         self.interrupter.risk(Fault::CrashAfterCall).await;
         reply
     }
 }
 
-fn timeout() -> Reply {
+#[async_trait]
+impl Transport for FaultyTransport {
+    async fn post(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
+        self.hazard(self.ask_node(node, request)).await
+    }
+}
+
+#[async_trait]
+impl outbound::Transport for FaultyTransport {
+    async fn exchange(&self, message: Message) -> Reply<outbound::Reply> {
+        match message.url.host_str() {
+            Some(explorers::HOST) => self.hazard(self.ask_explorer(message)).await,
+            _ => self.hazard(self.ask_provider(message)).await,
+        }
+    }
+}
+
+fn timeout<T>() -> Reply<T> {
     Err(OutboundError::NoReply("timed out".to_owned()))
 }
 

@@ -12,6 +12,9 @@ use crate::world::World;
 /// How long a view may go on asking for a name that is gone, once no fault keeps Join from the nodes.
 const NOTICE_SECONDS: u32 = 300;
 
+/// The manual says that an order adds up no more.
+const MAX_PARTS_OF_DUST: usize = 20;
+
 /// What the view tells its buyer to pay, if anything.
 fn bill(view: &View) -> Option<&PaymentView> {
     let is_asking = view.status == Status::AwaitingPayment;
@@ -35,7 +38,11 @@ pub(super) fn shows_every_payment(
         return Rule::Shown.require(is_excused, case, "the order has a payment, and no page");
     };
     let is_listed = |it: &&Payment| {
-        statement.payments.iter().any(|line| line.id == it.id && line.amount == it.amount)
+        statement
+            .payments
+            .iter()
+            .any(|line| Payment::id_of(line) == it.id && line.amount == it.amount)
+            || it.is_lost(action_log)
     };
     let unlisted: Vec<_> = naming(case, history).filter(|it| !is_listed(it)).collect();
     let as_dust: u32 = statement.dust.iter().map(|it| it.count).sum();
@@ -56,9 +63,11 @@ pub(super) fn asks_only_for_the_rest(
 ) -> Verdict {
     let Some((bill, scan)) = bill(view).zip(view.detection) else { return Ok(()) };
     let held = naming(case, history)
-        .filter(|it| it.rail == bill.rail && it.block <= scan.last_irreversible_block)
-        .filter(|it| it.is_in_time && it.amount.symbol.as_str() == bill.rail.as_str());
-    let held: i64 = held.map(|it| it.amount.units).sum();
+        .filter(|it| it.is_in(bill.rail, bill.amount.unit))
+        .filter(|it| it.is_in_time && it.block <= scan.last_irreversible_block);
+    let (dust, parts): (Vec<_>, Vec<_>) = held.partition(|it| it.is_dust());
+    let held: i64 =
+        dust.iter().take(MAX_PARTS_OF_DUST).chain(&parts).map(|it| it.amount.units).sum();
     Rule::NoSecondBill.require(
         bill.remaining.units <= bill.amount.units - held || action_log[case].is_disturbed,
         case,

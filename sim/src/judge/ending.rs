@@ -28,6 +28,13 @@ pub(crate) async fn unfinished_work(service: &Service) -> Verdict<Option<(String
              FROM join_chain_transactions WHERE ending IS NULL
          UNION ALL SELECT 'blocks are unscanned on', rail FROM join_gaps
          UNION ALL SELECT 'a restore is unfinished for', app FROM core_restores WHERE app = 'join'
+         UNION ALL SELECT 'a checkout is ' || state || ' for', reference FROM pay_checkouts
+             WHERE state NOT IN ('paid', 'closed')
+         UNION ALL SELECT 'a provider is still to refund', reference
+             FROM join_refunds JOIN join_payments ON id = payment
+             WHERE state = 'pending' AND block IS NULL
+         UNION ALL SELECT 'a refund is pending at its provider:', id FROM pay_refunds
+             WHERE state = 'pending'
          LIMIT 1"
     );
     Ok(service.list(query).await?.pop())
@@ -51,7 +58,7 @@ impl Judge {
         let held: BTreeSet<_> = operator::held(service).await?.into_iter().map(|it| it.0).collect();
         let settled = sql!("SELECT reference FROM join_orders WHERE paid IS NOT NULL");
         let settled: Vec<Reference> = service.list(settled).await?;
-        // Only where funds are scarce can an order be displaced, and its payment be held for that.
+        // Only where something is scarce can an order be displaced, and its payment be held for that.
         let displaced = sql!(
             "SELECT reference FROM join_orders WHERE withdrawal IS NOT NULL
              AND reference IN (SELECT reference FROM join_obligations WHERE reserved = 0)"
@@ -60,10 +67,11 @@ impl Judge {
         if let Some(id) = held.iter().find(|id| !self.history.payments.contains_key(*id)) {
             return Rule::Finality.broken(None, format_args!("{id} is held, and is on no chain"));
         }
+        self.agrees_with_providers(service, action_log).await?;
         for case in action_log.ids() {
             let Some(order) = action_log[case].order else { continue };
             let is_honoured = settled.contains(&order.reference)
-                || world.scenario.has_scarce_funds() && displaced.contains(&order.reference)
+                || world.scenario.can_displace() && displaced.contains(&order.reference)
                 || !must_settle(case, &self.history, action_log);
             Rule::Honoured.require(is_honoured, case, "the order is not settled")?;
             world.count(Heading::Endings, account_for(case, &held, &self.history, action_log)?);
@@ -72,20 +80,21 @@ impl Judge {
     }
 }
 
-/// Whether the newcomer's own transfers, on one rail, came to the price and no more in time.
+/// Whether the newcomer's own payments, on one rail, came to the price and no more in time.
 fn must_settle(case: CaseId, history: &History, action_log: &ActionLog) -> bool {
-    let (newcomer, payments) = (&action_log[case], money::claimable(case, history, action_log));
-    let Some(quote) = payments.first().map(|first| newcomer.quotes[&first.rail]) else {
-        return false;
-    };
+    let (newcomer, mut payments) = (&action_log[case], money::claimable(case, history, action_log));
+    payments.retain(|it| newcomer.quotes.contains_key(&it.rail));
+    let Some(rail) = payments.first().map(|first| first.rail) else { return false };
+    let quote = newcomer.quotes[&rail];
     let mut total = 0;
     let has_reached = payments.iter().filter(|it| it.is_in_time).any(|it| {
         total += it.amount.units;
         total >= quote.amount.units
     });
+    let leeway = if rail.provider().is_some() { 0 } else { MAX_OVERPAYMENT.units };
     has_reached
-        && quote.worth_of(total) <= quote.worth + MAX_OVERPAYMENT.units
-        && payments.iter().all(|it| it.amount.symbol == quote.amount.symbol)
+        && quote.worth_of(total) <= quote.worth + leeway
+        && payments.iter().all(|it| it.is_in(rail, quote.amount.unit) && !it.is_reversed)
         && !newcomer.is_disturbed
 }
 
@@ -97,8 +106,8 @@ fn account_for(
     action_log: &ActionLog,
 ) -> Verdict<&'static str> {
     let newcomer = &action_log[case];
-    if newcomer.has_lost_hand_refund {
-        return Ok("not judged: a restore lost a refund that was made by hand");
+    if newcomer.has_lost_refund {
+        return Ok("not judged: a restore lost a refund by hand or over Lightning");
     }
     let is_refunded = |it: &Payment| history.refunded.contains(&it.id);
     let is_held = |it: &Payment| held.contains(&it.id);
@@ -107,19 +116,27 @@ fn account_for(
         return Rule::Accounted
             .broken(case, format_args!("{} is refunded, and shown as held", both.id));
     }
-    let kept: Vec<_> = payments.clone().filter(|it| !is_refunded(it) && !is_held(it)).collect();
+    // A payment that was reversed, or whose checkout is lost, may have bought the account or nothing.
+    let (gone, kept): (Vec<_>, Vec<_>) = (payments.clone())
+        .filter(|it| !is_refunded(it) && !is_held(it))
+        .partition(|it| it.is_reversed || it.is_lost(action_log));
     let ids: Vec<_> = kept.iter().map(|it| &it.id).collect();
     let Some(account) = history.accounts.get(&case) else {
         Rule::Accounted.require(kept.is_empty(), case, format_args!("{ids:?} bought nothing"))?;
         return Ok(match (payments.clone().any(is_held), payments.count()) {
+            _ if gone.iter().any(|it| !it.is_reversed) => "not judged: a restore lost a checkout",
+            _ if newcomer.is_spam => "spam",
             (true, _) => "a visible case",
             (false, 0) => "unpaid",
             (false, _) => "refunded",
         });
     };
-    let is_even = money::worths(newcomer, &kept).iter().sum::<i64>() == account.cost;
+    let is_even = |spent: &[&Payment]| {
+        money::worths(newcomer, spent).iter().sum::<i64>() == account.cost
+            || money::is_granted(newcomer, spent, account.cost)
+    };
     Rule::Accounted.require(
-        is_even || money::is_granted(newcomer, &kept, account.cost),
+        is_even(&kept) || gone.iter().any(|&it| is_even(&[&kept[..], &[it]].concat())),
         case,
         format_args!("{ids:?} are kept for an account of {}", Asset::blurt(account.cost)),
     )?;

@@ -1,9 +1,10 @@
 //! Whether what went out for an order is covered by what came in.
 
-use gangway_graphene::{Asset, Symbol};
+use gangway_graphene::Asset;
+use gangway_join::Rail;
 
 use super::{Rule, Verdict};
-use crate::action_log::{ActionLog, Case, CaseId};
+use crate::action_log::{ActionLog, Case, CaseId, Quote};
 use crate::history::{History, Payment};
 
 /// The payments that Join can know to be the order's.
@@ -18,10 +19,11 @@ pub(super) fn claimable<'a>(
 
 /// What `payments` are worth on each rail, in units of BLURT.
 pub(super) fn worths(case: &Case, payments: &[&Payment]) -> Vec<i64> {
-    let paid_in = |symbol: Symbol| -> i64 {
-        payments.iter().filter(|it| it.amount.symbol == symbol).map(|it| it.amount.units).sum()
+    let worth = |(&rail, quote): (&Rail, &Quote)| {
+        let alike = payments.iter().filter(|it| it.is_in(rail, quote.amount.unit));
+        quote.worth_of(alike.map(|it| it.amount.units).sum())
     };
-    case.quotes.values().map(|quote| quote.worth_of(paid_in(quote.amount.symbol))).collect()
+    case.quotes.iter().map(worth).collect()
 }
 
 /// Whether an operator has said that some of `payments` are worth `cost`.
@@ -40,7 +42,7 @@ pub(super) fn spent_once(case: CaseId, history: &History, action_log: &ActionLog
     let mut kept = claimable(case, history, action_log);
     kept.retain(|it| !history.refunded.contains(&it.id));
     Rule::Covered.require(
-        covers(&action_log[case], &kept, account.cost) || action_log[case].has_lost_hand_refund,
+        covers(&action_log[case], &kept, account.cost) || action_log[case].has_lost_refund,
         case,
         format_args!("what was not refunded does not cover {}", Asset::blurt(account.cost)),
     )

@@ -16,18 +16,21 @@ pub(super) struct Sent {
 }
 
 impl Sent {
+    /// Returns the buyer's account that `signed` makes, if it makes one.
     pub(super) fn add(
         &mut self,
         signed: &SignedTransaction,
         world: &World,
         history: &History,
         action_log: &ActionLog,
-    ) -> Verdict {
+    ) -> Verdict<Option<(CaseId, Account)>> {
+        let mut made = None;
         let (case, purpose) = match &signed.transaction.operations[..] {
             _ if let Some(purpose) = sponsored::purpose_of(signed) => (None, purpose),
             [Operation::AccountCreate(create), rest @ ..] => {
                 let (case, account) = Account::made_by(create, rest, action_log)?;
                 is_paid_for(case, &account, history, action_log)?;
+                made = Some((case, account));
                 (Some(case), format!("the account of {case}"))
             }
             [Operation::CustomJson(referral)] => {
@@ -47,7 +50,7 @@ impl Sent {
         let (id, expiration) = (signed.id(), signed.transaction.expiration);
         let attempts = self.attempts.entry(purpose.clone()).or_default();
         if attempts.insert(id, expiration).is_some() {
-            return Ok(());
+            return Ok(None);
         }
         let lifetime = i64::from(expiration.unix()) - i64::from(world.now().unix());
         world.note(case, format_args!("Join sends {purpose}, good for {lifetime} s"));
@@ -57,7 +60,8 @@ impl Sent {
             live.count() <= 1,
             case,
             format_args!("two transactions can be {purpose}"),
-        )
+        )?;
+        Ok(made)
     }
 }
 
@@ -72,7 +76,7 @@ fn is_paid_for(
     Rule::Finality.require(
         money::covers(newcomer, &payments, cost.units),
         case,
-        format_args!("Join spends {cost} on @{}, which final blocks do not cover", account.name),
+        format_args!("Join spends {cost} on @{}, which final payments do not cover", account.name),
     )?;
     payments.retain(|it| it.is_in_time || newcomer.is_vouched_for);
     Rule::Deadline.require(

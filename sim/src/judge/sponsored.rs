@@ -6,7 +6,8 @@ use gangway_graphene::operations::AccountCreate;
 use gangway_graphene::{Authority, Operation, SignedTransaction};
 
 use super::{Rule, Verdict};
-use crate::guests::{CEILING, GUEST, RELAY, REWARD_BUDGET, TRADER, USES, keys_of};
+use crate::action_log::public_keys;
+use crate::guests::{CEILING, GUEST, RELAY, REWARD_BUDGET, TRADER, USES};
 use crate::scenario::PROVISIONER;
 
 /// What a transaction of Join's gives away, if anything. Each purpose may be final once.
@@ -79,7 +80,7 @@ impl Given {
     fn add_account(&mut self, create: &AccountCreate) -> Verdict {
         let name = create.new_account_name.to_string();
         let sponsor = name.chars().nth(GUEST.len()).expect("a guest's name has its sponsor");
-        let [owner, _, posting, _] = keys_of(&name).map(Authority::of_key);
+        let [owner, _, posting, _] = public_keys(&name).map(Authority::of_key);
         let (posting, most) = match sponsor {
             RELAY => (posting, CEILING),
             _ => (posting.with_delegate(PROVISIONER.into()), USES),

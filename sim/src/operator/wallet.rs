@@ -9,6 +9,7 @@ use gangway_graphene::{Asset, ChainTime, TransactionId};
 use gangway_join::Rail;
 
 use super::OperatorContext;
+use crate::action_log::coins;
 use crate::history::{Payment, REFUND_MEMO, WITHDRAWAL_MEMO};
 use crate::judge::Verdict;
 use crate::scenario::PROVISIONER;
@@ -46,24 +47,23 @@ impl Wallet {
             let gift = Asset::blurt(200_000_000);
             world.blurt().transfer("bob", PROVISIONER, gift, "top-up").expect("he is rich");
             // Join reads every block for as long as a collector's history is empty.
-            for &rail in &world.scenario.rails {
+            for &rail in &world.scenario.chains {
                 let to = Some(world.scenario.collector_on(rail)).filter(|&it| it != PROVISIONER);
                 let amount = Asset { units: 1, symbol: world.chain(rail).network().coin() };
                 withdraw(world, rail, to.unwrap_or("bob"), amount);
             }
         }
         // Join is never told of these. Each leaves the balance as it was before a late payment.
-        for payment in
-            history.payments.values().filter(|it| it.rail != Rail::BLURT && !it.is_in_time)
-        {
+        let is_abroad = |it: &&Payment| matches!(it.rail, Rail::HIVE | Rail::STEEM);
+        for payment in history.payments.values().filter(is_abroad).filter(|it| !it.is_in_time) {
             if self.withdrawn.insert(payment.id.clone()) {
-                withdraw(world, payment.rail, "bob", payment.amount);
+                withdraw(world, payment.rail, "bob", coins(payment.amount));
             }
         }
 
         if context.service.db().is_some() && std::mem::take(&mut self.may_owe) {
             let recorded = sql!(
-                "SELECT id FROM join_payments WHERE disposition = 'refunded' AND rail <> 'BLURT' ORDER BY id"
+                "SELECT id FROM join_payments WHERE disposition = 'refunded' AND rail IN ('HIVE', 'STEEM') ORDER BY id"
             );
             for id in context.service.list::<String>(recorded).await? {
                 let payment = &history.payments[&id];
@@ -93,6 +93,6 @@ fn send_back(world: &World, Payment { id, rail, amount, .. }: &Payment) -> Trans
     let memo = format!("{REFUND_MEMO}{id}");
     world
         .chain(*rail)
-        .transfer(PROVISIONER, "alice", *amount, &memo)
+        .transfer(PROVISIONER, "alice", coins(*amount), &memo)
         .expect("the collector is rich")
 }
