@@ -20,7 +20,7 @@ const USAGE: &str = "usage:
   cargo xtask bench [GROUP...]  measure a release build beside its baselines; --help has the groups
   cargo xtask sim [--seed N] [--runs N]
                                 simulate the money path through faults; --help has more
-  cargo xtask sabotage          break six safeguards in a scratch copy, for the simulator to catch
+  cargo xtask sabotage          break ten safeguards in a scratch copy, for the simulator to catch
   cargo xtask fuzz TARGET [--seconds N]
                                 fuzz a parser, for ten minutes unless told otherwise
   cargo xtask bundle [--check]  rebuild the browser's bundles and API types, or check them for drift

@@ -1,4 +1,4 @@
-//! Six safeguards of the money path, each with a mistake that would remove it.
+//! Safeguards of the money path, each with a mistake that would remove it.
 
 pub(super) struct Safeguard {
     pub name: &'static str,
@@ -71,5 +71,42 @@ pub(super) const SAFEGUARDS: &[Safeguard] = &[
     Safeguard {
         name: "quorum",
         edits: &[("crates/chain/src/settings.rs", "nodes.len().clamp(1, 2)", "1")],
+    },
+    // A webhook's signature need only be well formed.
+    Safeguard {
+        name: "webhook signature",
+        edits: &[(
+            "crates/pay/src/gateway.rs",
+            "mac.verify_slice(&claim).is_ok()",
+            "claim.len() == mac.finalize().into_bytes().len()",
+        )],
+    },
+    // A restored backup books an invited account as the relay's, so its code keeps that use.
+    Safeguard {
+        name: "invitation's uses after a restore",
+        edits: &[(
+            "crates/join/src/service/restore.rs",
+            "let order = Order { intent: Intent::Sponsored(Budget { sponsor, ceiling: 0 }), ..order };",
+            "let sponsor = Sponsor::Relay(crate::domain::day_of(change.now));
+             let order = Order { intent: Intent::Sponsored(Budget { sponsor, ceiling: 0 }), ..order };",
+        )],
+    },
+    // A reward that a restored backup finds on the chain costs its budget nothing.
+    Safeguard {
+        name: "rewards' budget after a restore",
+        edits: &[(
+            "crates/join/src/service/rewards.rs",
+            "Charge { day, cost, budget: cost }",
+            "Charge { day, cost: 0, budget: cost }",
+        )],
+    },
+    // Whoever has an order's cookie can send its payment back.
+    Safeguard {
+        name: "owner key for a buyer's refund",
+        edits: &[(
+            "crates/join/src/service/orders/remedies.rs",
+            "order.keys.owner == signer",
+            "signer.is_on_curve()",
+        )],
     },
 ];
