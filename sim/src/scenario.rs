@@ -15,6 +15,8 @@ use crate::faults::Fault;
 use crate::rng::{Part, Rng};
 
 pub(crate) const PROVISIONER: &str = "join";
+/// The operator's other account.
+pub(crate) const TILL: &str = "till";
 pub(crate) const MAX_OVERPAYMENT: Asset = Asset::blurt(50_000);
 const SCARCE_FUNDS: Asset = Asset::blurt(6_000_000);
 const AMPLE: Asset = Asset::blurt(1_000_000_000);
@@ -68,7 +70,7 @@ impl Scenario {
             chains: [Rail::BLURT].into_iter().chain(second).collect(),
             hosted: if matches!(seed % 7, 4 | 5) { HOSTED } else { &[] },
             slots_per_block,
-            collector: rng.pick(&[PROVISIONER, PROVISIONER, "till"]),
+            collector: rng.pick(&[PROVISIONER, PROVISIONER, TILL]),
             funds: if rng.one_in(6) { SCARCE_FUNDS } else { AMPLE },
             expiration_seconds: rng.pick(&[60, 180]),
             check_seconds: rng.pick(&[60, 900]),

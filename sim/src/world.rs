@@ -20,7 +20,7 @@ use crate::faults::Fault;
 use crate::market::explorers::Explorers;
 use crate::market::traders::{TRADERS, TREASURY};
 use crate::rng::{Part, Rng};
-use crate::scenario::{PROVISIONER, Scenario};
+use crate::scenario::{PROVISIONER, Scenario, TILL};
 use crate::timeline::{Timeline, TimelineEntry};
 
 const START: ChainTime = ChainTime::from_unix(1_800_000_000);
@@ -139,10 +139,10 @@ impl World {
 
 fn genesis(network: Network, scenario: &Scenario) -> Genesis {
     let mut genesis = Genesis { signs_blocks: false, ..Genesis::of(network) };
+    genesis.accounts.push(GenesisAccount::new(TILL, PASSWORD, Asset::zero(network.coin())));
     if network == Network::Blurt {
         genesis.accounts.retain(|account| account.profile.name != PROVISIONER);
         genesis.accounts.push(GenesisAccount::new(PROVISIONER, PASSWORD, scenario.funds));
-        genesis.accounts.push(GenesisAccount::new("till", PASSWORD, Asset::blurt(0)));
         let traders = TRADERS.into_iter().chain([TREASURY]).filter(|_| scenario.has_market());
         let rich = |name| GenesisAccount::new(name, PASSWORD, Asset::blurt(1_000_000_000));
         genesis.accounts.extend(traders.map(rich));

@@ -13,14 +13,16 @@ fn simulate(options: &str) -> String {
 
 #[test]
 fn a_few_runs_meet_every_fault_and_every_behaviour() {
-    let report = simulate("--seed 70 --runs 8");
-    let never: Vec<_> = report.lines().filter(|line| line.trim_start().starts_with("0 ")).collect();
+    let reports = [4, 12, 54, 74, 242, 313].map(|seed| simulate(&format!("--seed {seed}")));
+    let mut never: Vec<_> = reports[0].lines().filter(|it| it.trim().starts_with("0 ")).collect();
+    never.retain(|line| reports.iter().all(|report| report.contains(line)));
     assert_eq!(never, [""; 0]);
 }
 
 #[test]
 fn a_seed_gives_one_run_however_many_go_at_once() {
-    let story = |jobs| simulate(&format!("--seed 12 --runs 2 --timeline --jobs {jobs}"));
+    // Both have providers, and the first has Market.
+    let story = |jobs| simulate(&format!("--seed 193 --runs 2 --timeline --jobs {jobs}"));
     assert_eq!(story(1), story(2));
 }
 

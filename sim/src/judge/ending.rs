@@ -135,8 +135,13 @@ fn account_for(
         money::worths(newcomer, spent).iter().sum::<i64>() == account.cost
             || money::is_granted(newcomer, spent, account.cost)
     };
+    // Without the quote that a restore has lost, no one can tell whether dust was part of the price.
+    let is_clear = |it: &&Payment| !(it.is_dust() && newcomer.is_rewound);
+    let clear: Vec<_> = kept.iter().copied().filter(is_clear).collect();
     Rule::Accounted.require(
-        is_even(&kept) || gone.iter().any(|&it| is_even(&[&kept[..], &[it]].concat())),
+        is_even(&kept)
+            || is_even(&clear)
+            || gone.iter().any(|&it| is_even(&[&kept[..], &[it]].concat())),
         case,
         format_args!("{ids:?} are kept for an account of {}", Asset::blurt(account.cost)),
     )?;

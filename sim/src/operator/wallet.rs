@@ -12,7 +12,7 @@ use super::OperatorContext;
 use crate::action_log::coins;
 use crate::history::{Payment, REFUND_MEMO, WITHDRAWAL_MEMO};
 use crate::judge::Verdict;
-use crate::scenario::PROVISIONER;
+use crate::scenario::{PROVISIONER, TILL};
 use crate::world::World;
 
 pub(super) struct Wallet {
@@ -48,16 +48,15 @@ impl Wallet {
             world.blurt().transfer("bob", PROVISIONER, gift, "top-up").expect("he is rich");
             // Join reads every block for as long as a collector's history is empty.
             for &rail in &world.scenario.chains {
-                let to = Some(world.scenario.collector_on(rail)).filter(|&it| it != PROVISIONER);
                 let amount = Asset { units: 1, symbol: world.chain(rail).network().coin() };
-                withdraw(world, rail, to.unwrap_or("bob"), amount);
+                withdraw(world, rail, amount);
             }
         }
         // Join is never told of these. Each leaves the balance as it was before a late payment.
         let is_abroad = |it: &&Payment| matches!(it.rail, Rail::HIVE | Rail::STEEM);
         for payment in history.payments.values().filter(is_abroad).filter(|it| !it.is_in_time) {
             if self.withdrawn.insert(payment.id.clone()) {
-                withdraw(world, payment.rail, "bob", coins(payment.amount));
+                withdraw(world, payment.rail, coins(payment.amount));
             }
         }
 
@@ -84,9 +83,11 @@ impl Wallet {
     }
 }
 
+/// It goes to no one who pays, since Join would take an equal amount for a refund by hand.
+///
 /// The chain refuses a second withdrawal of the same amount in one block, which does no harm.
-fn withdraw(world: &World, rail: Rail, to: &str, amount: Asset) {
-    _ = world.chain(rail).transfer(PROVISIONER, to, amount, WITHDRAWAL_MEMO);
+fn withdraw(world: &World, rail: Rail, amount: Asset) {
+    _ = world.chain(rail).transfer(PROVISIONER, TILL, amount, WITHDRAWAL_MEMO);
 }
 
 fn send_back(world: &World, Payment { id, rail, amount, .. }: &Payment) -> TransactionId {
