@@ -177,6 +177,7 @@ impl Project {
         let external: String = external.collect::<BTreeMap<_, _>>().into_values().collect();
         let workspace = fs::read_to_string(Path::new(CHECKOUT).join("Cargo.toml")).unwrap();
         let (_, profiles) = workspace.split_once("[profile.dev]").unwrap();
+        let (profiles, _) = profiles.split_once("[profile.release]").unwrap();
         let profiles = profiles.replace("secp256k1-sys.opt-level = 3\n", "");
         let manifest = self.read("Cargo.toml");
         let (own, _) = manifest.split_once("[profile.dev]").unwrap();
