@@ -126,12 +126,12 @@ mod tests {
 
         for (kind, text) in [
             (Read, "SELECT * FROM books"),
-            (BoundedWrite, "INSERT INTO books VALUES ($1, $2, $3, $4)"),
+            (BoundedWrite, "INSERT INTO books (title, shelf) VALUES (?, ?)"),
             (
                 BoundedWrite,
-                "INSERT INTO books VALUES ($1, $2, $3, $4) ON CONFLICT DO UPDATE SET year = $3",
+                "INSERT INTO books (author, title) VALUES (?, ?) ON CONFLICT DO UPDATE SET year = 0",
             ),
-            (BoundedWrite, "INSERT INTO books VALUES (?, ?, ?, ?), (?, ?, ?, ?)"),
+            (BoundedWrite, "INSERT INTO books (title, shelf) VALUES (?, ?), (?, ?)"),
             (BoundedWrite, "UPDATE books SET year = year + 1 WHERE author = $1 AND title = $2"),
             (BoundedWrite, "DELETE FROM books WHERE author = $1 AND title = $2"),
             (
@@ -143,12 +143,12 @@ mod tests {
             (OtherWrite, "DELETE FROM books WHERE year = $1"),
             (OtherWrite, "DELETE FROM notes"),
             (OtherWrite, "DELETE FROM shelves WHERE name = $1"),
-            (OtherWrite, "INSERT INTO notes SELECT title FROM books ORDER BY year DESC"),
-            (OtherWrite, "INSERT INTO notes VALUES ((SELECT COUNT(*) FROM books))"),
+            (OtherWrite, "INSERT INTO notes (text) SELECT title FROM books ORDER BY year DESC"),
+            (OtherWrite, "INSERT INTO notes (text) VALUES ((SELECT COUNT(*) FROM books))"),
             (
                 OtherWrite,
                 "WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < $1)
-                          INSERT INTO notes SELECT MAX(n) FROM c",
+                          INSERT INTO notes (text) SELECT MAX(n) FROM c",
             ),
         ] {
             let prepared = sqlite.prepare(text).unwrap();
