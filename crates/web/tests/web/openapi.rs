@@ -108,7 +108,8 @@ async fn two_types_under_one_name_are_reported() {
     let order = |path| Route::get(path, Gate::Open, async || TypedJson(Order { item: tea() }));
     let shelf = Route::get("/shelf", Gate::Open, async || TypedJson(Shelf { item: Other(1) }));
 
-    Site::start([order("/first"), order("/second"), shelf]).await;
+    let site = Site::start([order("/first"), order("/second"), shelf]).await;
+    site.get("/openapi.json", &[]).await;
 
     let [warning] = &log.lines()[..] else { panic!("{:?}", log.lines()) };
     assert!(warning.contains("the same name") && warning.contains("/shelf"), "{warning}");
