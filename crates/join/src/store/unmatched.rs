@@ -68,8 +68,8 @@ pub(crate) async fn catch_up(tx: &mut WriteTx, limit: u32) -> Result<()> {
     }
     for (recipient, units) in changes {
         tx.execute(sql!(
-            "INSERT INTO join_unmatched_totals AS total (recipient, amount) VALUES ($1, $2)
-             ON CONFLICT (recipient) DO UPDATE SET amount = total.amount + $2",
+            "INSERT INTO join_unmatched_totals (recipient, amount) VALUES ($1, $2)
+             ON CONFLICT (recipient) DO UPDATE SET amount = join_unmatched_totals.amount + $2",
             recipient,
             units,
         ))
