@@ -43,7 +43,6 @@ use gangway_web::{Context, Error, Fatal, Parts, Route, StatusCode};
 use parking_lot::RwLock;
 
 use self::accounts::Activity;
-use self::feeds::FeedIndex;
 use self::fees::explorers::ExplorerHealth;
 use self::op::{Handler, OpError, PendingOp};
 use self::orders::book::BookCache;
@@ -228,7 +227,6 @@ pub(crate) struct MarketState {
     pub version: RwLock<TablesVersion>,
     pub book_cache: RwLock<BookCache>,
     rating_cache: RatingCache,
-    feed_index: tokio::sync::Mutex<FeedIndex>,
     prices: Prices,
     pub explorer_health: ExplorerHealth,
     /// How many messages were announced before their block was final.
@@ -256,7 +254,6 @@ impl MarketState {
             version: RwLock::default(),
             book_cache: RwLock::default(),
             rating_cache: RatingCache::default(),
-            feed_index: tokio::sync::Mutex::default(),
             prices: Prices::new(&settings.prices),
             explorer_health: ExplorerHealth::default(),
             early_messages: AtomicU64::default(),
@@ -282,15 +279,10 @@ impl MarketState {
         Ok(self.db.read().await?)
     }
 
-    /// As [`read`](Self::read), but returns a 503 until the rebuild after an upgrade has ended. New
-    /// tables are empty until then, and a client that finds no settings would overwrite them.
+    /// As [`read`](Self::read), for tables that an upgrade has added.
     async fn read_upgraded(&self) -> Result<ReadTx, Error> {
         let mut tx = self.read().await?;
-        let derived_with = Cursor::load(&mut tx).await?.derived_with;
-        let version = derived_with.split_once(':').and_then(|(version, _)| version.parse().ok());
-        if version.is_some_and(|version: u32| version < HANDLERS_VERSION) {
-            return Err(not_ready("This instance is rebuilding its tables after an upgrade."));
-        }
+        ensure_upgraded(&mut tx).await?;
         Ok(tx)
     }
 
@@ -308,6 +300,17 @@ impl MarketState {
                 || blocks > self.settings.stale_lag,
         }
     }
+}
+
+/// Returns a 503 until the rebuild after an upgrade has ended. New tables are empty until then, and
+/// a client that finds no settings would overwrite them.
+async fn ensure_upgraded(tx: &mut ReadTx) -> Result<(), Error> {
+    let derived_with = Cursor::load(tx).await?.derived_with;
+    let version = derived_with.split_once(':').and_then(|(version, _)| version.parse().ok());
+    if version.is_some_and(|version: u32| version < HANDLERS_VERSION) {
+        return Err(not_ready("This instance is rebuilding its tables after an upgrade."));
+    }
+    Ok(())
 }
 
 fn not_ready(why: &'static str) -> Error {

@@ -1,17 +1,18 @@
-//! Keeps a figure that takes a scan of a table, so that many requests share one scan.
+//! Keeps a result that takes a scan of a table and is the same for everyone, so that many requests
+//! share one scan.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_core::Timestamp;
-use gangway_core::db::{DbError, ReadTx};
+use gangway_core::db::ReadTx;
 use gangway_web::Error;
 use tokio::sync::Mutex;
 
 use super::MarketState;
 use crate::log::TablesVersion;
 
-/// A figure also changes with the clock. Any cache may keep a response this long anyway.
+/// A result also changes with the clock. Any cache may keep a response this long anyway.
 const LIFE: Duration = Duration::from_secs(3);
 
 pub(super) struct Memo<T> {
@@ -32,12 +33,13 @@ impl<T: Clone> Memo<T> {
 
     /// The kept value, unless it is old or the tables have changed. Then one caller runs `compute`
     /// with the current time, and the others wait for it without holding a connection.
-    pub(super) async fn get<F>(
+    pub(super) async fn get<F, E>(
         &self,
         compute: impl FnOnce(ReadTx, Timestamp) -> F,
     ) -> Result<T, Error>
     where
-        F: Future<Output = Result<T, DbError>>,
+        F: Future<Output = Result<T, E>>,
+        Error: From<E>,
     {
         let mut kept = self.kept.lock().await;
         let (version, now) = (*self.market.version.read(), self.market.clock.now());

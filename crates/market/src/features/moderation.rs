@@ -9,18 +9,22 @@ pub(crate) mod flags;
 
 use std::sync::Arc;
 
+use gangway_core::db::{DbError, ReadTx};
 use gangway_core::sql;
 use gangway_web::utoipa::{self, ToSchema};
 use gangway_web::{Error, Fatal, Path, State, TypedJson};
 use serde::Serialize;
+use serde_json::json;
 
 use self::blocks::{BlockTerms, HiddenAccount, MAX_LISTED, MAX_REASON_UNITS, clean_reason};
 use super::chat::Block;
+use super::memo::Memo;
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
 use super::{Batch, Feature, MarketState, Wiring};
 use crate::log::table;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::utf16_len;
+use crate::protocol::wire::Raw;
 use crate::protocol::{http, query};
 
 pub(super) const FEATURE: Feature = Feature {
@@ -35,14 +39,12 @@ pub(super) const FEATURE: Feature = Feature {
 };
 
 fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
-    wiring.routes([
-        http::get("/v1/operator-blocks/by-blocked/{account}", by_blocked)
-            .rate_limit(http::LISTS)
-            .summary("Whether this instance hides an account's orders, and why"),
-        http::get("/v1/operator-blocks/by-operator/{operator}", by_operator)
-            .rate_limit(http::LISTS)
-            .summary("The accounts whose orders this instance hides"),
-    ]);
+    let route = http::report("/v1/operator-blocks/by-blocked/{account}", by_blocked)
+        .summary("Whether this instance hides an account's orders, and why");
+    wiring.routes([route]);
+    let route = http::report("/v1/operator-blocks/by-operator/{operator}", by_operator)
+        .summary("The accounts whose orders this instance hides");
+    wiring.add(Memo::new(&wiring.market), [route]);
     Ok(())
 }
 
@@ -130,15 +132,20 @@ async fn by_blocked(
 struct BlockList {
     operator: String,
     /// Those that changed last, up to 10,000 and 2 MiB. Empty for any account but this instance's operator.
-    items: Vec<HiddenAccount>,
+    #[schema(value_type = Vec<HiddenAccount>)]
+    items: Raw,
 }
 
 async fn by_operator(
-    State(market): State<Arc<MarketState>>,
+    State(memo): State<Arc<Memo<Raw>>>,
     Path(operator): Path<String>,
 ) -> Result<TypedJson<BlockList>, Error> {
-    let is_ours = query::account(&operator)? == market.settings.rules.operator_account;
-    let limit = if is_ours { MAX_LISTED } else { 0 };
-    let items = blocks::latest(&mut market.read().await?, 0, limit).await?;
-    Ok(TypedJson(BlockList { operator, items: http::as_many_as_fit(items) }))
+    let is_ours = query::account(&operator)? == memo.market.settings.rules.operator_account;
+    let ours = memo.get(|tx, _| hidden_accounts(tx)).await?;
+    let items = if is_ours { ours } else { Raw::of(&json!([])) };
+    Ok(TypedJson(BlockList { operator, items }))
+}
+
+async fn hidden_accounts(mut tx: ReadTx) -> Result<Raw, DbError> {
+    Ok(Raw::of(&http::as_many_as_fit(blocks::latest(&mut tx, 0, MAX_LISTED).await?)))
 }

@@ -21,16 +21,17 @@ use url::{Host, Url};
 
 use self::probes::{FAILURES_BEFORE_REMOVAL, Prober, Report};
 use super::fees::earnings::{self, Earnings};
+use super::memo::Memo;
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
 use super::profiles::{self, reserved};
-use super::{Batch, Feature, Hooks, LiveView, MarketState, Wiring};
+use super::{Batch, Feature, Hooks, LiveView, MarketState, Wiring, ensure_upgraded};
 use crate::log::table;
 use crate::protocol::http::{self, Header, cache_control};
 use crate::protocol::payload::{Checked, Field, Object, require};
 use crate::protocol::query::Params;
 use crate::protocol::sse::{self, SseEvent, Subscriber};
 use crate::protocol::text::{is_base32, is_lower_alphanumeric, is_made_of, trim, utf16_len};
-use crate::protocol::wire::Time;
+use crate::protocol::wire::{Raw, Time};
 
 /// Every directory starts with Morphit's first instance, registered on 2026-04-18.
 const SEED_INSTANCE: (&str, &str, i64) = ("https://morphit.io", "morphit", 1_776_470_400_000);
@@ -56,7 +57,8 @@ fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
             .summary("The directory, and then its changes"),
     ];
     wiring.view(Directory::new(market.clone()), routes);
-    wiring.routes([http::report("/v1/operators", operators).summary("The newest operators")]);
+    let route = http::report("/v1/operators", operators).summary("The newest operators");
+    wiring.add(Memo::new(&market), [route]);
     if market.settings.probes_instances {
         let prober = Prober::new(market, urls::is_public_address).map_err(Fatal::startup)?;
         wiring.job(Job::leased(Prober::LEASE, wiring.context.lease(Prober::LEASE), prober));
@@ -238,22 +240,27 @@ struct Operator {
 #[derive(Serialize, ToSchema)]
 #[schema(as = market::Operators)]
 struct Operators {
-    operators: Vec<Operator>,
+    #[schema(value_type = Vec<Operator>)]
+    operators: Raw,
 }
 
-async fn operators(State(market): State<Arc<MarketState>>) -> Result<TypedJson<Operators>, Error> {
-    let tx = &mut market.read_upgraded().await?;
+async fn operators(State(memo): State<Arc<Memo<Raw>>>) -> Result<TypedJson<Operators>, Error> {
+    Ok(TypedJson(Operators { operators: memo.get(|tx, _| newest_operators(tx)).await? }))
+}
+
+async fn newest_operators(mut tx: ReadTx) -> Result<Raw, Error> {
+    ensure_upgraded(&mut tx).await?;
     let newest = sql!(
         "SELECT *, 1 = 1 AS is_active FROM market_operators ORDER BY registered_at DESC LIMIT $1",
         MAX_LISTED
     );
     let mut operators: Vec<Operator> = tx.all(newest).await?;
-    if let Some((account, earnings)) = earnings::of_operator(tx).await?
+    if let Some((account, earnings)) = earnings::of_operator(&mut tx).await?
         && let Some(own) = operators.iter_mut().find(|it| it.account == account)
     {
         own.stats = Some(earnings);
     }
-    Ok(TypedJson(Operators { operators: http::as_many_as_fit(operators) }))
+    Ok(Raw::of(&http::as_many_as_fit(operators)))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, FromRow, Serialize, ToSchema)]

@@ -4,21 +4,22 @@
 
 use std::sync::Arc;
 
-use gangway_core::db::FromRow;
+use gangway_core::db::{DbError, FromRow, ReadTx};
 use gangway_core::{sql, urls};
 use gangway_web::utoipa::{self, ToSchema};
 use gangway_web::{Error, Fatal, State, TypedJson};
 use serde::Serialize;
 use url::Url;
 
+use super::memo::Memo;
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
-use super::{Batch, Feature, MarketState, Wiring};
+use super::{Batch, Feature, Wiring};
 use crate::log::table;
 use crate::protocol::payload::{Checked, Field, Object, require};
 use crate::protocol::text::{
     is_forbidden, is_lower_alphanumeric, is_made_of, nfc, trim, utf16_len,
 };
-use crate::protocol::wire::Time;
+use crate::protocol::wire::{Raw, Time};
 use crate::protocol::{TICKERS, http};
 
 pub(super) const FEATURE: Feature = Feature {
@@ -29,8 +30,9 @@ pub(super) const FEATURE: Feature = Feature {
 };
 
 fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
-    let route = http::report("/v1/instance/payment-methods", additions);
-    wiring.routes([route.summary("The payment methods that the operator has added")]);
+    let route = http::report("/v1/instance/payment-methods", additions)
+        .summary("The payment methods that the operator has added");
+    wiring.add(Memo::new(&wiring.market), [route]);
     Ok(())
 }
 
@@ -133,18 +135,23 @@ fn url(field: Field<'_>) -> Checked<String> {
 #[derive(Serialize, ToSchema)]
 #[schema(as = market::PaymentMethods)]
 struct Additions {
-    additions: Vec<Method>,
+    #[schema(value_type = Vec<Method>)]
+    additions: Raw,
     generated_at: Time,
 }
 
-async fn additions(State(market): State<Arc<MarketState>>) -> Result<TypedJson<Additions>, Error> {
+async fn additions(State(memo): State<Arc<Memo<Raw>>>) -> Result<TypedJson<Additions>, Error> {
+    let additions = memo.get(|tx, _| current_methods(tx)).await?;
+    Ok(TypedJson(Additions { additions, generated_at: Time(memo.market.clock.now()) }))
+}
+
+async fn current_methods(mut tx: ReadTx) -> Result<Raw, DbError> {
     let current = sql!(
         "SELECT '@instance:' || key AS key, name, description, category, url
          FROM market_payment_methods WHERE is_removed = 0 LIMIT $1",
         http::MAX_UNPAGED_ITEMS
     );
-    let mut methods: Vec<Method> = market.read().await?.all(current).await?;
+    let mut methods: Vec<Method> = tx.all(current).await?;
     methods.sort_by(|a, b| (&a.category, &a.name, &a.key).cmp(&(&b.category, &b.name, &b.key)));
-    let additions = http::as_many_as_fit(methods);
-    Ok(TypedJson(Additions { additions, generated_at: Time(market.clock.now()) }))
+    Ok(Raw::of(&http::as_many_as_fit(methods)))
 }

@@ -20,6 +20,7 @@ use gangway_web::{Error, Fatal, State, TypedJson};
 use parking_lot::RwLock;
 use serde::Serialize;
 
+use super::memo::Memo;
 use super::{Feature, MarketState, Wiring};
 use crate::log::table;
 use crate::protocol::http;
@@ -35,12 +36,12 @@ const RATE_TOLERANCE: f64 = 0.02;
 const RATE_LIFETIME: u32 = 3;
 
 fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
-    wiring.routes([
-        http::lookup("/v1/fx", rates).summary("What a US dollar buys of each currency"),
-        http::lookup("/v1/price/morphit-native/receipt", native::receipt)
-            .query::<native::Asked>()
-            .summary("An asset's price from recent orders, and how it was found"),
-    ]);
+    wiring
+        .routes([http::lookup("/v1/fx", rates).summary("What a US dollar buys of each currency")]);
+    let route = http::lookup("/v1/price/morphit-native/receipt", native::receipt)
+        .query::<native::Asked>()
+        .summary("An asset's price from recent orders, and how it was found");
+    wiring.add(Memo::new(&wiring.market), [route]);
     let market = wiring.market.clone();
     let MarketState { settings, db, clock, .. } = &*market;
     if settings.prices.has_prices || settings.prices.has_rates {

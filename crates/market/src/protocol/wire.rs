@@ -9,7 +9,7 @@ use gangway_web::utoipa::openapi::RefOr;
 use gangway_web::utoipa::openapi::schema::{AnyOf, Object, Schema, SchemaType, Type};
 use gangway_web::utoipa::{self, PartialSchema, ToSchema};
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 /// A time that is written with exactly three decimals: `2026-11-01T12:00:00.000Z`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, ToSchema)]
@@ -39,6 +39,11 @@ impl FromSql for Time {
 pub(crate) struct Raw(pub(crate) Box<RawValue>);
 
 impl Raw {
+    /// Serializes `value` once, to be copied into many responses.
+    pub(crate) fn of(value: &impl Serialize) -> Self {
+        Self(to_raw_value(value).expect("replies have string keys"))
+    }
+
     /// Parses it as a `T`, if it has that shape.
     pub(crate) fn parse<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
         serde_json::from_str(self.0.get()).ok()

@@ -24,13 +24,13 @@ use crate::protocol::text::{is_account, trim};
 use crate::protocol::wire::{Raw, Time};
 
 pub(super) fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
-    wiring.routes([
-        http::report("/v1/orderbook/featured", featured)
-            .summary("The orders in the featured slots"),
-        http::report("/v1/orderbook/featured/bids", bids)
-            .query::<Bidder>()
-            .summary("An account's newest bids for a slot"),
-    ]);
+    let route = http::report("/v1/orderbook/featured", featured)
+        .summary("The orders in the featured slots");
+    wiring.add(Memo::new(&wiring.market), [route]);
+    let route = http::report("/v1/orderbook/featured/bids", bids)
+        .query::<Bidder>()
+        .summary("An account's newest bids for a slot");
+    wiring.routes([route]);
     let route = http::report("/v1/orderbook/featured/clearing-price-history", history)
         .query::<Window>()
         .summary("What the last slot cost at the start of each day");
@@ -66,7 +66,8 @@ impl Terms {
 #[derive(Serialize, ToSchema)]
 #[schema(as = market::Featured)]
 struct Featured {
-    featured: Vec<Slot>,
+    #[schema(value_type = Vec<Slot>)]
+    featured: Raw,
     max_slots: usize,
 }
 
@@ -80,10 +81,14 @@ struct Slot {
 }
 
 async fn featured(
-    State(market): State<Arc<MarketState>>,
+    State(memo): State<Arc<Memo<Raw>>>,
 ) -> Result<(Header, TypedJson<Featured>), Error> {
-    let (mut tx, now) = (market.read().await?, market.clock.now());
-    let mut shown = Vec::new();
+    let featured = memo.get(|tx, now| filled_slots(&memo.market, tx, now)).await?;
+    Ok((BRIEFLY, TypedJson(Featured { featured, max_slots: SLOTS })))
+}
+
+async fn filled_slots(market: &MarketState, mut tx: ReadTx, now: Timestamp) -> Result<Raw, Error> {
+    let mut featured = Vec::new();
     for bid in holders(&mut tx, now.as_millisecond()).await? {
         // As in Morphit, an order with no expiry is not shown.
         let fee_status = sql!(
@@ -93,14 +98,9 @@ async fn featured(
             bid.order_permlink,
             now
         );
-        shown.extend(tx.optional::<String>(fee_status).await?.map(|status| (bid, status)));
-    }
-    drop(tx);
-
-    let mut featured = Vec::new();
-    for (bid, fee_status) in shown {
+        let Some(fee_status) = tx.optional::<String>(fee_status).await? else { continue };
         let listed = market.book_cache.read().book.get(&bid.account, &bid.order_permlink).cloned();
-        for entry in book::rows(&market.db, Vec::from_iter(listed)).await? {
+        for entry in book::read_rows(&mut tx, Vec::from_iter(listed)).await? {
             let mut item = Vec::new();
             entry.write(&mut item, View::Book, now);
             let order = as_featured(&item, &fee_status).map_err(Error::internal)?;
@@ -109,7 +109,7 @@ async fn featured(
     }
     // Morphit sorts the rates as text.
     featured.sort_by_key(|slot| (Reverse(slot.bid.blurt_per_hour.clone()), slot.bid.effective_at));
-    Ok((BRIEFLY, TypedJson(Featured { featured, max_slots: SLOTS })))
+    Ok(Raw::of(&featured))
 }
 
 /// Turns an item of the order book into a featured order.

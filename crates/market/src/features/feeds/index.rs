@@ -5,9 +5,10 @@
 //! order's text. The first request builds it, and each later one takes in what has changed.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
+use either::Either;
 use gangway_core::db::{DbError, FromRow, ReadTx};
 use gangway_core::{Timestamp, sql};
 
@@ -17,19 +18,21 @@ use crate::features::orders::book::{OrderId, Side, fold_case, fold_method};
 use crate::log::TablesVersion;
 
 /// How much of a region an outline holds.
-const REGION_BYTES: usize = 48;
+pub(super) const REGION_BYTES: usize = 48;
 
 #[derive(Default)]
-pub(crate) struct FeedIndex {
+pub(super) struct FeedIndex {
     /// The version of the tables that it shows whole.
     version: Option<TablesVersion>,
-    newest_first: BTreeMap<(Reverse<Timestamp>, OrderId), Outline>,
-    updated_at: HashMap<OrderId, Timestamp>,
+    newest_first: BTreeMap<Rank, Outline>,
+    updated_at: BTreeMap<OrderId, Timestamp>,
     hidden: HashSet<String>,
     /// For each account, its reviews that cite an order. A flag may keep some from counting.
     reviews: HashMap<String, u32>,
     hasher: RandomState,
 }
+
+type Rank = (Reverse<Timestamp>, OrderId);
 
 /// What filters ask of an order. The numbers are hashes.
 struct Outline {
@@ -49,11 +52,12 @@ struct ChangedOrder {
 }
 
 impl FeedIndex {
-    /// Makes it show the tables as `tx` sees them. If this is cut short, the next call repeats it.
-    pub(super) async fn update(&mut self, tx: &mut ReadTx) -> Result<(), DbError> {
+    /// Makes it show the tables as `tx` sees them, and returns whether they had changed. If this is
+    /// cut short, the next call repeats it.
+    pub(super) async fn update(&mut self, tx: &mut ReadTx) -> Result<bool, DbError> {
         let version = TablesVersion::load(tx).await?;
         if self.version == Some(version) {
-            return Ok(());
+            return Ok(false);
         }
         let known = self.version.filter(|known| known.generation == version.generation);
         let after = known.map_or(0, |known| known.block);
@@ -88,11 +92,11 @@ impl FeedIndex {
         let hidden = sql!("SELECT blocked FROM market_hidden_accounts");
         self.hidden = tx.all::<String>(hidden).await?.into_iter().collect();
         self.version = Some(version);
-        Ok(())
+        Ok(true)
     }
 
     fn take_in(&mut self, ChangedOrder { order, status, fee_status }: ChangedOrder) {
-        let id = OrderId::new(&order.account, &order.permlink);
+        let id = order.id();
         if let Some(before) = self.updated_at.remove(&id) {
             self.newest_first.remove(&(Reverse(before), id.clone()));
         }
@@ -121,15 +125,14 @@ impl FeedIndex {
             |texts: &[String]| HashSet::<u64>::from_iter(texts.iter().map(|it| self.hash(it)));
         let (fiats, methods) = (hashes(&filters.fiats), hashes(&filters.methods));
         let region = region_start(&filters.region);
-        let (asset, account) = match scope {
-            Scope::All => (None, None),
-            Scope::Asset(asset) => (Some(self.hash(asset)), None),
-            Scope::Account(account) => (None, Some(account)),
+        let asset = if let Scope::Asset(asset) = scope { Some(self.hash(asset)) } else { None };
+        let orders = match scope {
+            Scope::Account(account) => Either::Left(self.orders_of(account)),
+            Scope::All | Scope::Asset(_) => Either::Right(self.newest_first.iter()),
         };
-        self.newest_first.iter().filter_map(move |((_, id), order)| {
+        orders.filter_map(move |((_, id), order)| {
             let has_reviews = |least| self.reviews.get(&*id.account).is_some_and(|it| *it >= least);
             let matches = asset.is_none_or(|asset| asset == order.asset)
-                && account.is_none_or(|account| *account == *id.account)
                 && filters.side.is_none_or(|side| side == order.side)
                 && (fiats.is_empty() || fiats.contains(&order.fiat))
                 && order.region_start.starts_with(&region)
@@ -138,6 +141,18 @@ impl FeedIndex {
                 && !self.hidden.contains(&*id.account);
             matches.then_some(id)
         })
+    }
+
+    pub(super) fn updated_at(&self, id: &OrderId) -> Option<Timestamp> {
+        self.updated_at.get(id).copied()
+    }
+
+    /// One account's part of `newest_first`.
+    fn orders_of(&self, account: &str) -> impl Iterator<Item = (&Rank, &Outline)> + use<'_> {
+        let from_first = self.updated_at.range(OrderId::new(account, "")..);
+        let own = from_first.take_while(|(id, _)| *id.account == *account);
+        let ranks = BTreeSet::from_iter(own.map(|(id, at)| (Reverse(*at), id.clone())));
+        ranks.into_iter().filter_map(|rank| self.newest_first.get_key_value(&rank))
     }
 
     /// The keys are random and the hashes long, so different texts never meet in practice.

@@ -1,7 +1,6 @@
 //! Which orders a feed holds. Its filters differ a little from the order book's, and a value that
 //! makes no sense is ignored, since a feed reader cannot show an error.
 
-use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
@@ -11,7 +10,7 @@ use gangway_web::utoipa::{self, IntoParams};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
-use super::index::FeedIndex;
+use super::index::{FeedIndex, REGION_BYTES};
 use crate::features::orders::book::{MAX_MIN_TRADES, OrderId, Side, fold_case, fold_method};
 use crate::features::reviews::reputation::review_counts;
 use crate::protocol::query::integer;
@@ -128,6 +127,12 @@ pub(super) struct FeedOrder {
     pub updated_at: Timestamp,
 }
 
+impl FeedOrder {
+    pub(super) fn id(&self) -> OrderId {
+        OrderId::new(&self.account, &self.permlink)
+    }
+}
+
 /// Selects a [`FeedOrder`] and its two statuses from `$source`.
 macro_rules! select_orders {
     ($source:literal) => {
@@ -160,7 +165,7 @@ pub(super) async fn newest(
     index: &FeedIndex,
     scope: Scope<'_>,
     filters: &Filters,
-) -> Result<Vec<FeedOrder>, DbError> {
+) -> Result<Vec<OrderId>, DbError> {
     let (region, mut candidates) = (fold_case(&filters.region), index.candidates(scope, filters));
     let is_in_region = |order: &FeedOrder| {
         fold_case(order.location_region.as_deref().unwrap_or_default()).starts_with(&region)
@@ -181,10 +186,13 @@ pub(super) async fn newest(
         if ids.is_empty() {
             break;
         }
-        found.extend(read_orders(tx, &ids).await?.into_iter().filter(is_in_region));
+        if region.len() > REGION_BYTES {
+            let orders = read_orders(tx, &ids).await?.into_iter().filter(is_in_region);
+            let in_region = HashSet::<OrderId>::from_iter(orders.map(|order| order.id()));
+            ids.retain(|id| in_region.contains(id));
+        }
+        found.append(&mut ids);
     }
-    found
-        .sort_by_cached_key(|it| (Reverse(it.updated_at), it.account.clone(), it.permlink.clone()));
     found.truncate(ITEMS);
     Ok(found)
 }

@@ -17,13 +17,14 @@ use gangway_web::{Error, State, TypedJson};
 use serde::{Deserialize, Serialize};
 
 use crate::features::MarketState;
+use crate::features::memo::Memo;
 use crate::features::reviews::flags::RELATED_WITHIN;
 use crate::protocol::http::{Header, cache_control};
 use crate::protocol::json::Document;
 use crate::protocol::query::{Params, optional};
 use crate::protocol::text::is_made_of;
 use crate::protocol::wire::Time;
-use crate::protocol::{HOUR, MINUTE};
+use crate::protocol::{HOUR, MINUTE, TICKERS};
 use crate::settings::prices::{PriceSettings, currency_code};
 
 const WINDOW_HOURS: i64 = 8;
@@ -36,8 +37,10 @@ const DEPEG_THRESHOLD: f64 = 0.03;
 const OUTER_ENVELOPE: RangeInclusive<f64> = 0.00001..=1e7;
 const MAX_TRADERS_NAMED: usize = 1_000;
 
+type Offers = Arc<[Offer]>;
+
 /// An order that may set a price.
-struct Offer {
+pub(super) struct Offer {
     trader: String,
     asset: String,
     fiat: String,
@@ -62,12 +65,10 @@ struct RecentOrder {
     created_at: i64,
 }
 
-/// The qualifying orders for `asset` and for the stablecoins.
-async fn offers(market: &MarketState, asset: &str, now: Timestamp) -> Result<Vec<Offer>, DbError> {
-    let tx = &mut market.db.read().await?;
-    let stablecoins = market.settings.prices.stablecoins.iter().map(|coin| coin.to_uppercase());
+/// The qualifying orders for every asset.
+async fn offers(market: &MarketState, mut tx: ReadTx, now: Timestamp) -> Result<Offers, DbError> {
     let mut orders = Vec::<RecentOrder>::new();
-    for asset in BTreeSet::from_iter(stablecoins.chain([asset.to_owned()])) {
+    for asset in TICKERS {
         let recent = sql!(
             "SELECT account, asset, fiat_currency, price_model, payment_methods, created_at
              FROM market_orders
@@ -81,7 +82,7 @@ async fn offers(market: &MarketState, asset: &str, now: Timestamp) -> Result<Vec
         orders.extend(tx.all::<RecentOrder>(recent).await?);
     }
     let owners = orders.iter().map(|order| order.account.as_str()).collect();
-    let since = trusted_since(tx, owners, &market.settings.rules.relay_account).await?;
+    let since = trusted_since(&mut tx, owners, &market.settings.rules.relay_account).await?;
     let offers = orders.into_iter().filter_map(|order| {
         since.get(&order.account).filter(|&&first| first < order.created_at)?;
         let model = Document::parse(&order.price_model)?;
@@ -329,7 +330,8 @@ pub(super) async fn price(
     now: Timestamp,
 ) -> Result<Option<f64>, DbError> {
     let settings = &market.settings.prices;
-    Ok(Finding::of(&offers(market, asset, now).await?, asset, &settings.fiat, settings).price)
+    let offers = offers(market, market.db.read().await?, now).await?;
+    Ok(Finding::of(&offers, asset, &settings.fiat, settings).price)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -363,9 +365,10 @@ struct Thresholds {
 }
 
 pub(super) async fn receipt(
-    State(market): State<Arc<MarketState>>,
+    State(memo): State<Arc<Memo<Offers>>>,
     uri: Uri,
 ) -> Result<(Header, TypedJson<Receipt>), Error> {
+    let market = &memo.market;
     let (settings, asked) = (&market.settings.prices, Params::of(&uri).read::<Asked>()?);
     let ticker = |text: &str| {
         is_made_of(text, 2..=16, |c| c.is_ascii_alphanumeric()).then(|| text.to_ascii_uppercase())
@@ -375,14 +378,13 @@ pub(super) async fn receipt(
     let fiat =
         optional("denomination_fiat", &asked.denomination_fiat, "3 to 8 letters", currency_code)?
             .unwrap_or_else(|| settings.fiat.clone());
-    market.ensure_caught_up()?;
 
-    let now = market.clock.now();
+    let offers = memo.get(|tx, now| offers(market, tx, now)).await?;
     let receipt = Receipt {
-        finding: Finding::of(&offers(&market, &asset, now).await?, &asset, &fiat, settings),
+        finding: Finding::of(&offers, &asset, &fiat, settings),
         asset,
         denomination_fiat: fiat,
-        as_of: Time(now),
+        as_of: Time(market.clock.now()),
         window_hours: WINDOW_HOURS,
         envelope: BTreeMap::from([
             ("hardcoded_outer_min_usd", *OUTER_ENVELOPE.start()),

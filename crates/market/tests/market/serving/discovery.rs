@@ -82,6 +82,8 @@ test_on_both_databases! {
         town.settle(&client).await;
         assert_eq!(ids("").await, r#"["ann:edited","ben:far"]"#);
         assert_eq!(ids("location_region=berg").await, r#"["ann:edited"]"#);
+        let own = client.json("/rss/orderbook/by-account/ann.json").await;
+        assert_eq!(column(&own, "title"), json!(["Sell BTC for EUR · Bergen"]));
         assert_eq!([ids("min_trades=1").await, ids("min_trades=2").await], [r#"["ben:far"]"#, "[]"]);
 
         town.post("morphit", "operator_block", json!({"v": 1, "blocked": "ben", "action": "block", "reason": ""}));
@@ -93,7 +95,7 @@ test_on_both_databases! {
         let town = Town::new(store).await;
         town.list("ann", "only", json!({"location_region": "Oslo"}));
         let client = town.serve().await;
-        assert_eq!(client.get("/rss/orderbook.json").await.status(), 200);
+        assert_eq!(client.get("/rss/orderbook.json?side=buy").await.status(), 200);
         // From here on, reading the order fails.
         let mut tx = open_tables(&town.store).await.write().await.unwrap();
         tx.execute(sql!("UPDATE market_orders SET payment_methods = '7'")).await.unwrap();
