@@ -137,7 +137,10 @@ impl BlockTransaction {
 }
 
 impl From<SignedTransaction> for BlockTransaction {
-    fn from(signed: SignedTransaction) -> Self {
+    fn from(mut signed: SignedTransaction) -> Self {
+        // A parsed list has room for four, and most transactions have one operation.
+        signed.transaction.operations.shrink_to_fit();
+        signed.signatures.shrink_to_fit();
         let creation = |creator: &Name, name: &Name, posting: &Authority| Action::AccountCreation {
             creator: creator.clone(),
             name: name.clone(),

@@ -40,7 +40,7 @@ const LONGEST_ROUND: Duration = Duration::from_secs(20);
 const REPLIES_PER_ROUND: u32 = 10;
 /// A round asks for no more once it holds this much, by [`estimated_bytes`].
 const MAX_ROUND_BYTES: usize = 1024 * 1024;
-const BYTES_PER_OPERATION: usize = 2_048;
+const BYTES_PER_OPERATION: usize = 1_024;
 
 pub(super) struct Fetch<'a> {
     pool: &'a Pool,
