@@ -69,11 +69,14 @@ pub(super) async fn open(
 impl Stream {
     async fn follow(&mut self, join: &Arc<JoinState>, token: &Token) -> Result<End, DbError> {
         let orders = join.orders();
-        let Some(first) = orders.current(token).await? else { return Ok(End::NoOrder) };
-        let mut subscription = join.feed.subscribe(first.reference);
+        // The reads are boxed, so that a stream that waits does not hold their memory.
+        let mut subscription = match Box::pin(orders.current(token)).await? {
+            Some(order) => join.feed.subscribe(order.reference),
+            None => return Ok(End::NoOrder),
+        };
         let mut shown = None;
         loop {
-            let Some(mut facts) = orders.revisit(token).await? else {
+            let Some(mut facts) = Box::pin(orders.revisit(token)).await? else {
                 return Ok(End::NoOrder);
             };
             let reread = tokio::time::sleep(until_reread(&facts, join.clock.now()));
