@@ -68,8 +68,8 @@ impl Metrics {
     }
 
     /// The `metrics` macros inside `write` count here.
-    pub(super) fn record(&self, write: impl FnOnce()) {
-        metrics::with_local_recorder(&*self.recorder, write);
+    pub(super) fn record<T>(&self, write: impl FnOnce() -> T) -> T {
+        metrics::with_local_recorder(&*self.recorder, write)
     }
 
     pub(super) fn count_request(&self, Exchange { route, status, duration, .. }: &Exchange<'_>) {
@@ -94,7 +94,7 @@ impl Metrics {
             ("route", route.to_owned()),
             ("status", status.to_string()),
         ];
-        metrics::with_local_recorder(&*self.recorder, || RequestSeries {
+        self.record(|| RequestSeries {
             method: method.to_owned(),
             status,
             requests: counter!(REQUESTS, &labels),
