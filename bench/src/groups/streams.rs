@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use gangway_kernel::core::sql;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
@@ -10,10 +11,10 @@ use tokio::task::JoinSet;
 
 use crate::harness::join_devnet::{JoinDevnet, Newcomer, wait_for_message};
 use crate::harness::market_chain::{MarketChain, RunningMarket, wait_for_book};
-use crate::harness::now;
 use crate::harness::service::Service;
 use crate::harness::store::Store;
 use crate::harness::wrk::CONNECTIONS;
+use crate::harness::{now, until};
 use crate::report::{self, Target, grouped, median, millis};
 
 const SUBSCRIBERS: u32 = 10_000;
@@ -56,8 +57,13 @@ async fn event_streams() -> Result<()> {
     let (chain, store) = (MarketChain::new(1_000), Store::sqlite()?);
     let mut indexer = RunningMarket::start(&chain, &store).await?;
     indexer.fill(&chain).await?;
-    // Restart, so that memory freed by indexing does not hide what the streams use.
     indexer.service.stop().await?;
+    // The first restart fetches old accounts' keys, and then ends all streams to show them.
+    let mut service = indexer.setup.serve().await?;
+    let has_keys = || sql!("SELECT EXISTS (SELECT 1 FROM market_fetched_keys)");
+    until("the keys", async || Ok(indexer.db.read().await?.one(has_keys()).await?)).await?;
+    service.stop().await?;
+    // In a new process, no memory that indexing has freed hides what the streams use.
     let service = &indexer.setup.serve().await?;
     wait_for_book(service, chain.last_review_block).await?;
 
