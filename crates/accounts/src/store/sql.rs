@@ -14,7 +14,7 @@ use gangway_core::{Clock, Id, Random, Tenant, Timestamp, async_trait, sql, value
 use gangway_web::Context;
 
 use self::commit::Committer;
-use super::{ChangeSet, CommitError, Document, Edit, FullDocument, Range, Store, Verbatim};
+use super::{ABSENT, ChangeSet, CommitError, Document, Edit, FullDocument, Range, Store, Verbatim};
 
 /// A byte that never occurs in UTF-8, so it sorts after any key with the same prefix.
 const END: u8 = 0xff;
@@ -128,6 +128,20 @@ async fn find_each<T: From<FullDocument>, S: AsRef<str>>(
         found[place] = Some(document.parse()?);
     }
     Ok(found)
+}
+
+/// As [`find_each`], but it reads only the versions. A missing document's is [`ABSENT`].
+async fn versions_of(tx: &mut WriteTx, names: &[(&str, &str)]) -> Result<Vec<u64>, DbError> {
+    let select = "SELECT column1 AS place, version
+                  FROM (VALUES {rows}) AS wanted CROSS JOIN accounts_documents
+                  WHERE tenant = column2 AND kind = column3 AND key = column4";
+    let (tenant, wanted) = (tx.tenant().clone(), names.iter().enumerate());
+    let wanted = wanted.map(|(place, (kind, key))| values![place, tenant, kind, key.as_bytes()]);
+    let mut versions = vec![ABSENT; names.len()];
+    for (place, version) in tx.all_for::<(usize, u64), _>(select, wanted.collect()).await? {
+        versions[place] = version;
+    }
+    Ok(versions)
 }
 
 async fn put(tx: &mut WriteTx, documents: &[FullDocument]) -> Result<(), DbError> {

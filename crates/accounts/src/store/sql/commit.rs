@@ -1,8 +1,8 @@
 //! Commits change sets in groups.
 //!
 //! A tenant has one writer at a time. The change sets that arrive while it waits for the disk share
-//! the next transaction, and so one sync. None waits for company, and no caller hears of its own
-//! before the whole group is durable.
+//! the next transaction, and so one sync. No commit is delayed to fill a group, and no caller
+//! gets its outcome before the whole group is durable.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -15,8 +15,8 @@ use gangway_core::{Clock, Random, Tenant, sql};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{find_each, put, remove};
-use crate::store::{ABSENT, ChangeSet, CommitError, Document, FullDocument, Write};
+use super::{put, remove, versions_of};
+use crate::store::{ABSENT, ChangeSet, CommitError, FullDocument, Write};
 
 /// More than a change set adds, so that expired documents need no worker.
 const EXPIRED_PER_CHANGE_SET: usize = 100;
@@ -106,9 +106,13 @@ impl Committer {
     ) -> Result<Vec<Outcome>, DbError> {
         let (mark, mut outcomes) = (Scope::Accounts.hold(tx).await?, Vec::new());
         for Waiting { changes, .. } in group {
+            if changes.mark != mark {
+                outcomes.push(Err(CommitError::Conflict));
+                continue;
+            }
             outcomes.push(match Effect::of(tx, &changes.writes).await? {
-                Some(effect) if changes.mark == mark => Ok(self.apply(tx, changes, effect).await?),
-                _ => Err(CommitError::Conflict),
+                Some(effect) => Ok(self.apply(tx, changes, effect).await?),
+                None => Err(CommitError::Conflict),
             });
         }
         if outcomes.iter().any(Result::is_ok) {
@@ -164,7 +168,7 @@ impl Committer {
     }
 }
 
-/// What a change set's writes come to.
+/// The documents that a change set stores, and those that it removes.
 #[derive(Default)]
 struct Effect<'a> {
     kept: Vec<FullDocument>,
@@ -175,15 +179,11 @@ impl<'a> Effect<'a> {
     /// Checks `writes` in order against the stored versions. Returns `None` if one is a conflict. It
     /// writes nothing, so that a conflict leaves the group's transaction as it was.
     async fn of(tx: &mut WriteTx, writes: &'a [Write]) -> Result<Option<Self>, DbError> {
-        let tenant = tx.tenant().clone();
         let names = Vec::from_iter(writes.iter().map(|write| (write.kind, &*write.key)));
-        let stored: Vec<Option<Document>> = find_each(tx, &tenant, &names).await?;
+        let stored = versions_of(tx, &names).await?;
         let mut last_writes = BTreeMap::new();
         for ((name, write), stored) in names.into_iter().zip(writes).zip(stored) {
-            let current = match last_writes.get(&name) {
-                Some(&(version, _)) => version,
-                None => stored.map_or(ABSENT, |document| document.version),
-            };
+            let current = last_writes.get(&name).map_or(stored, |&(version, _)| version);
             if write.expected.is_some_and(|expected| expected != current) {
                 return Ok(None);
             }
