@@ -1,8 +1,8 @@
-//! The Payments pages of the console, for every app that sells: a list, each checkout's story, and
+//! The Payments pages of the console, for every app that sells: a list, each checkout's page, and
 //! refunds.
 
+mod checkout;
 mod refund;
-mod story;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ struct Sellers {
 pub(crate) fn section(cashiers: Arc<[Cashier]>, context: &Context) -> Section {
     let routes = [
         console::get(PAYMENTS, VIEW, list),
-        console::get("/admin/pay/{id}", VIEW, story::show),
+        console::get("/admin/pay/{id}", VIEW, checkout::show),
         console::get("/admin/pay/{id}/refund/{payment}", REFUND, refund::offer),
         console::post("/admin/pay/{id}/refund/{payment}", REFUND, refund::request),
     ];

@@ -82,9 +82,10 @@ pub use self::domain::order::{Item, Order};
 pub use self::domain::provider::{Provider, Split, Terms};
 pub use self::gateway::WebhookError;
 pub use self::http::catalogue::{Catalogue, Product};
-pub use self::service::cashier::{Cashier, Seller};
+pub use self::service::cashier::Cashier;
 pub use self::service::opening::{OpenError, Opened};
 pub use self::service::pay::{Pay, Surroundings};
+pub use self::service::seller::Seller;
 pub use self::settings::{KEYS, Settings};
 
 /// The tables. Every app that sells lists these; they are applied once.

@@ -4,5 +4,6 @@ pub(crate) mod availability;
 pub(crate) mod cashier;
 pub(crate) mod opening;
 pub(crate) mod pay;
+pub(crate) mod seller;
 pub(crate) mod selling;
 pub(crate) mod worker;

@@ -10,16 +10,16 @@ use gangway_core::db::WriteTx;
 use gangway_core::lease::Fence;
 use gangway_core::ledger::Event;
 use gangway_core::mail::Address;
-use gangway_core::outbox::{Intent, Undelivered};
-use gangway_core::{Id, Timestamp, async_trait};
+use gangway_core::outbox::Intent;
+use gangway_core::{Id, Timestamp};
 use gangway_web::axum::http::HeaderMap;
 
 use super::availability::Connection;
-use crate::domain::letter;
+use crate::domain::emails;
 use crate::domain::order::OrderChange;
 use crate::domain::record::CheckoutRecord;
 use crate::gateway::{Cause, Gateway, Observation, PaymentStatus};
-use crate::{Checkout, Decline, Fact, Notice, Order, Pay, Payment, Provider, WebhookError, store};
+use crate::{Checkout, Decline, Fact, Notice, Pay, Payment, Provider, Seller, WebhookError, store};
 
 const BATCH: usize = 8;
 
@@ -229,8 +229,8 @@ impl Cashier {
         fact: &Fact,
         payer: Option<&Address>,
     ) -> anyhow::Result<()> {
-        let letter = self.mails_buyers.then(|| letter::about(fact, record, payer)).flatten();
-        if let Some((kind, email)) = letter {
+        let mail = self.mails_buyers.then(|| emails::about(fact, record, payer)).flatten();
+        if let Some((kind, email)) = mail {
             let id = record.checkout.id;
             self.pay.outbox.enqueue(tx, Intent::email(&email)?.kind(kind).about(id)).await?;
             self.pay.ledger.append(tx, Event::new("pay.mailed", id).with("mail", kind)).await?;
@@ -387,71 +387,4 @@ fn announce(pay: &Pay, Notice { checkout, fact }: &Notice) {
     };
     let message = format!("{what}; {provider}, {} {}", pay.app, checkout.reference);
     pay.alerts.raise_as(severity, code, id, message);
-}
-
-/// An app's hooks. Each does nothing unless the app writes it. An app that calls [`Pay::sell`] needs
-/// at most [`fulfil`](Self::fulfil) and [`revoke`](Self::revoke). One that opens its own checkouts
-/// needs [`record`](Self::record).
-///
-/// Implement it for a type that holds the app's [`Context`](gangway_web::Context), and a hook can
-/// enqueue and cancel messages in its transaction.
-#[async_trait]
-pub trait Seller: Send + Sync + 'static {
-    /// Delivers what was ordered, in the transaction that records its payment. Exactly one call for
-    /// each order commits. A payment with a [flaw](Payment::flaw) fulfils nothing. Make no network
-    /// call here.
-    ///
-    /// # Errors
-    ///
-    /// After an error nothing commits, not even the payment, and it is called again later. So do
-    /// not fail because the product is gone.
-    async fn fulfil(&self, _tx: &mut WriteTx, _order: &Order) -> anyhow::Result<()> {
-        Ok(())
-    }
-
-    /// Takes back what [`fulfil`](Self::fulfil) gave, once the payment is disputed or all of it has
-    /// been refunded, at once or in parts. The order's stock is free again. This is final, even if
-    /// the dispute is won or a bank returns the refund.
-    ///
-    /// # Errors
-    ///
-    /// As [`fulfil`](Self::fulfil).
-    async fn revoke(&self, _tx: &mut WriteTx, _order: &Order) -> anyhow::Result<()> {
-        Ok(())
-    }
-
-    /// Records a fact in the app's own tables. `tx` also holds the fact's record and its ledger
-    /// entry, so exactly one call for each fact commits. Make no network call here.
-    ///
-    /// # Errors
-    ///
-    /// After an error nothing commits, and the same fact is delivered again later.
-    async fn record(&self, _tx: &mut WriteTx, _notice: &Notice) -> anyhow::Result<()> {
-        Ok(())
-    }
-
-    /// Runs after that commit, unless the process dies first. Use it to wake a worker.
-    fn committed(&self, _notice: &Notice) {}
-
-    /// Runs after a checkout's [`decline`](Checkout::decline) has been stored, unless the process
-    /// dies first. Use it to tell a buyer who is watching a page.
-    ///
-    /// # Errors
-    ///
-    /// An error fails the current review. The decline stays stored, and this is not called again
-    /// for it.
-    async fn declined(&self, _checkout: &Checkout) -> anyhow::Result<()> {
-        Ok(())
-    }
-
-    /// Runs at least once after each [`Fact::Paid`], from the outbox. Use it for effects outside
-    /// the database, such as a call to a warehouse.
-    ///
-    /// # Errors
-    ///
-    /// [`Undelivered::Later`] to be called again, or [`Undelivered::Refused`] to leave it to an
-    /// operator.
-    async fn follow_up(&self, _notice: &Notice) -> Result<(), Undelivered> {
-        Ok(())
-    }
 }

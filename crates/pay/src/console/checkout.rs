@@ -12,22 +12,22 @@ use crate::{Flaw, Refund, RefundState};
 
 #[derive(Template)]
 #[template(path = "payment.html")]
-struct Story<'a> {
+struct CheckoutPage<'a> {
     frame: &'a Frame,
     row: &'a Row<'a>,
     /// The app's own page for it, if refunds are made only there.
     own_page: Option<String>,
-    moments: Vec<Moment>,
+    history: Vec<HistoryEntry>,
 }
 
-struct Moment {
+struct HistoryEntry {
     at: Timestamp,
     tone: Tone,
     text: String,
     operator: Option<String>,
 }
 
-impl Story<'_> {
+impl CheckoutPage<'_> {
     /// Whoever has the link can take the money, so it is shown only if the buyer cannot be mailed.
     fn claim_link<'a>(&self, refund: &'a Refund) -> Option<&'a str> {
         let is_mailed = self.row.cashier.mails_buyers && self.row.buyer.is_some();
@@ -44,22 +44,23 @@ pub(super) async fn show(
     let row = sellers.find(id).await?;
     let pay = &row.cashier.pay;
     let entries = pay.ledger.about(&mut pay.db.read().await?, &id.to_string()).await?;
-    let mut moments = Vec::new();
+    let mut history = Vec::new();
     for entry in entries {
         let details: Value = serde_json::from_str(&entry.details).unwrap_or_default();
         let operator = match details["actor"].as_str().and_then(|it| it.parse::<Id>().ok()) {
             Some(user) => Some(frame.name_of(user).await?.unwrap_or_else(|| user.to_string())),
             None => None,
         };
-        let (tone, text) = tell(&entry, &details);
-        moments.push(Moment { at: entry.at, tone, text, operator });
+        let (tone, text) = describe(&entry, &details);
+        history.push(HistoryEntry { at: entry.at, tone, text, operator });
     }
     let own_page = row.cashier.own_page.map(|page| page(&row.record.checkout));
-    let screen = frame.page(row.name(), &Story { frame: &frame, row: &row, own_page, moments });
+    let screen =
+        frame.page(row.name(), &CheckoutPage { frame: &frame, row: &row, own_page, history });
     Ok(screen.parent("Payments", PAYMENTS).badge(row.badge()))
 }
 
-fn tell(entry: &Entry, details: &Value) -> (Tone, String) {
+fn describe(entry: &Entry, details: &Value) -> (Tone, String) {
     let detail = |name: &str| details[name].as_str().unwrap_or_default();
     let amount = detail("amount");
     match &*entry.kind {
