@@ -3,6 +3,7 @@
 pub(crate) mod health;
 pub(crate) mod push;
 pub(crate) mod sign_up;
+pub(crate) mod subscriptions;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::Shared;
 use crate::domain::limits::Client;
 use crate::domain::message::Category;
-use crate::service::push::{Claim, Preferences, PushRefusal};
+use crate::service::subscriptions::{Claim, Preferences, PushRefusal};
 
 pub(super) fn routes(prefix: &str) -> [Route<Shared>; 3] {
     let path = |name| format!("{prefix}/push/{name}");
