@@ -4,6 +4,7 @@ pub(crate) mod balances;
 pub(crate) mod books;
 pub(crate) mod checkpoints;
 pub(crate) mod clients;
+pub(crate) mod counts;
 pub(crate) mod delegations;
 pub(crate) mod funds;
 pub(crate) mod gaps;

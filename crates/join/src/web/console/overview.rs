@@ -16,7 +16,7 @@ use crate::domain::{Funds, TOP_UP_MEMO};
 use crate::service::health::Health;
 use crate::service::offers::Offer;
 use crate::service::state::JoinState;
-use crate::store::listing::{self, Backlog};
+use crate::store::counts::{self, Backlog};
 use crate::store::{delegations, pause, restores};
 
 /// Funds that cover fewer accounts than this are shown as running low.
@@ -45,7 +45,7 @@ pub(super) async fn summary(join: Arc<JoinState>, frame: Frame) -> anyhow::Resul
     let (health, now) = (Health::read(&join).await?, join.clock.now());
     let mut tx = join.db.read().await?;
     let per_day = Days::Month.chart(&mut tx, now).await?;
-    let backlog = listing::backlog(&mut tx, now, now - REFUND_PATIENCE).await?;
+    let backlog = counts::backlog(&mut tx, now, now - REFUND_PATIENCE).await?;
     let (pause, restored) =
         (pause::get(&mut tx).await?, restores::count_unresolved(&mut tx).await?);
     let delegations = delegations::count(&mut tx).await?;

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::wording::rate;
 use crate::service::state::JoinState;
-use crate::store::listing::{self, Conversion, ReferralRow};
+use crate::store::counts::{self, Conversion, ReferralRow};
 
 const DAY: Duration = Duration::from_hours(24);
 const TOP: u32 = 50;
@@ -45,7 +45,7 @@ impl Days {
 
     pub(super) async fn chart(self, tx: &mut ReadTx, now: Timestamp) -> Result<Columns, DbError> {
         let start = self.start(now);
-        let counts = listing::per_day(tx, start).await?;
+        let counts = counts::per_day(tx, start).await?;
         Ok((0..self as u32).fold(Columns::new("Opened", "Paid"), |chart, day| {
             let (_, opened, paid) =
                 counts.iter().find(|it| it.0 == day).copied().unwrap_or_default();
@@ -70,7 +70,7 @@ pub(super) async fn conversion(
 ) -> Result<Screen, Error> {
     let mut tx = join.db.read().await?;
     let Conversion { opened, instructed, paid, created, takings } =
-        listing::conversion(&mut tx, days.start(frame.now)).await?;
+        counts::conversion(&mut tx, days.start(frame.now)).await?;
     let of_last = |count, last| {
         if last > 0 { format!("{} went on", rate(count, last)) } else { String::new() }
     };
@@ -113,8 +113,8 @@ pub(super) async fn referrers(
 ) -> Result<Screen, Error> {
     let (mut tx, start) = (join.db.read().await?, days.start(frame.now));
     let tables = [
-        ("Referrer", listing::referrers(&mut tx, start, TOP).await?),
-        ("Campaign", listing::campaigns(&mut tx, start, TOP).await?),
+        ("Referrer", counts::referrers(&mut tx, start, TOP).await?),
+        ("Campaign", counts::campaigns(&mut tx, start, TOP).await?),
     ];
     let own = &join.settings.provisioner;
     let about =
