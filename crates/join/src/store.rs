@@ -77,9 +77,7 @@ pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetail
     let reference = order.reference;
     let obligations = obligations::of_order(tx, reference).await?;
     let sighting = sightings::of_order(tx, reference).await?;
-    let shown = OrderDetails::shown_rail(&order, &obligations, sighting);
     let payments = payments::of_order(tx, reference).await?;
-    let receipts = Receipts::of(&payments, obligations.iter().find(|it| Some(it.rail()) == shown));
     let mut refunds = Vec::new();
     for payment in payments.iter().filter(|it| it.disposition == Disposition::Refunded) {
         refunds.extend(refunds::of_payment(tx, &payment.id).await?);
@@ -91,21 +89,34 @@ pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetail
         let is_held = payments.iter().any(Payment::is_unused_gift);
         gift = Some(GiftView::of(sponsored::redeemer(tx, reference).await?, is_held));
     }
-    Ok(OrderDetails {
+    let mut details = OrderDetails {
         gift,
         payments,
         unusable,
         refunds,
-        decline: decline(tx, reference, shown).await?,
+        decline: None,
         obligations,
-        receipts,
+        receipts: Receipts::default(),
         sighting,
         outbox: match order.state {
             OrderState::Settled(_) => outbox::of_order(tx, reference).await?,
             _ => None,
         },
         order,
-    })
+    };
+    update_for_shown_rail(tx, &mut details).await?;
+    Ok(details)
+}
+
+/// Sets the parts of `details` that depend on the rail that is shown. After a change of rail, this
+/// saves reading the whole order again.
+pub(crate) async fn update_for_shown_rail(
+    tx: &mut ReadTx,
+    details: &mut OrderDetails,
+) -> Result<()> {
+    details.receipts = Receipts::of(&details.payments, details.shown());
+    details.decline = decline(tx, details.order.reference, details.shown_rail()).await?;
+    Ok(())
 }
 
 /// The name under which `pay` stores our checkouts.

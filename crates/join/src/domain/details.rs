@@ -33,7 +33,7 @@ pub(crate) struct OrderDetails {
 }
 
 /// The order's final payments.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Receipts {
     pub has_any: bool,
     /// Whether the order was settled with a payment that has not been refunded.
@@ -123,11 +123,8 @@ pub enum Hold {
 
 impl OrderDetails {
     /// The rail that the order is on, unless money is on its way by one that was chosen earlier.
-    pub(crate) fn shown_rail(
-        order: &Order,
-        obligations: &[Obligation],
-        sighting: Option<TransferLocation>,
-    ) -> Option<Rail> {
+    pub(crate) fn shown_rail(&self) -> Option<Rail> {
+        let Self { order, obligations, sighting, .. } = self;
         let is_busy = |it: &&Obligation| {
             it.is_open && (it.is_pending() || sighting.is_some_and(|found| found.rail == it.rail()))
         };
@@ -135,7 +132,7 @@ impl OrderDetails {
     }
 
     pub(crate) fn shown(&self) -> Option<&Obligation> {
-        self.obligation(Self::shown_rail(&self.order, &self.obligations, self.sighting)?)
+        self.obligation(self.shown_rail()?)
     }
 
     pub(crate) fn obligation(&self, rail: Rail) -> Option<&Obligation> {

@@ -248,12 +248,11 @@ impl Orders {
 
     pub(crate) async fn admit(
         &self,
-        mut change: Change<'_>,
+        change: Change<'_>,
         details: &OrderDetails,
         token: Token,
     ) -> Result<OrderAccess, OrderError> {
-        let view = self.view(&mut change.tx, details).await?;
-        change.commit().await?;
+        let view = self.commit_and_view(change, details).await?;
         Ok(OrderAccess { view, token, readable_until: details.order.readable_until })
     }
 

@@ -146,6 +146,24 @@ test_on_both_databases! {
         assert_eq!(calls.iter().filter(|it| it.path.ends_with("/capture")).count(), 1);
     }
 
+    async fn a_quote_for_a_transfer_shows_nothing_of_the_rail_before_it(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let carol = world.order("carol").await;
+        world.pay(&carol, blurt(50));
+        world.finalize().await;
+        let assert_quoted_as_stored = async |world: &World, rail| {
+            let quoted = world.orders().choose_rail(&carol.token, rail).await.unwrap();
+            assert_eq!(quoted, world.view(&carol).await);
+        };
+        assert_quoted_as_stored(&world, Rail::HIVE).await;
+
+        let page = world.choose(&carol, Rail::PAYPAL).await.checkout_url.unwrap();
+        world.provider(Rail::PAYPAL).pay_refused(&page, "INSTRUMENT_DECLINED").await;
+        world.wait(2).await;
+        assert_eq!(world.view(&carol).await.payment.unwrap().decline, Some(Decline::Buyer));
+        assert_quoted_as_stored(&world, Rail::STEEM).await;
+    }
+
     async fn a_restricted_paypal_account_closes_that_rail_alone(store: TestDatabase) {
         let world = World::with_every_rail(store, &[]).await;
         let (carol, page) = checkout(&world, "carol", Rail::PAYPAL).await;

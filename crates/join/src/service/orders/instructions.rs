@@ -53,12 +53,12 @@ impl Orders {
         drop(tx);
 
         if details.obligation(rail).is_none() {
-            details = self.create_obligation(token, &details, rail).await?;
-        }
-        if details.order.rail == Some(rail) {
-            let mut tx = self.join.db.read().await?;
-            let details = self.payable(&mut tx, token).await?;
-            return Ok(self.view(&mut tx, &details).await?);
+            let (change, quoted) = self.create_obligation(token, &details, rail).await?;
+            if quoted.order.rail == Some(rail) {
+                return Ok(self.commit_and_view(change, &quoted).await?);
+            }
+            change.commit().await?;
+            details = quoted;
         }
         let page = self.open_checkout(&details, rail).await?;
 
@@ -72,19 +72,18 @@ impl Orders {
             change.touch(order.reference);
         }
         let details = self.payable(&mut change.tx, token).await?;
-        let view = self.view(&mut change.tx, &details).await?;
-        change.commit().await?;
-        Ok(view)
+        Ok(self.commit_and_view(change, &details).await?)
     }
 
-    /// Quotes the order on `rail`, and reserves its BLURT. A transfer needs no provider's page, so its
-    /// rail is chosen in the same commit.
+    /// Quotes the order on `rail`, and reserves its BLURT. A transfer needs no provider's page, so
+    /// its rail is chosen in the same change. Returns that change for the caller to commit, and the
+    /// order as it then stands.
     async fn create_obligation(
         &self,
         token: &Token,
         details: &OrderDetails,
         rail: Rail,
-    ) -> Result<OrderDetails, OrderError> {
+    ) -> Result<(Change<'_>, OrderDetails), OrderError> {
         // Without a checkout, a quote would reserve funds and part of the daily cap for nothing.
         if let Some(trouble) = rail.provider().and_then(|it| self.join.pay.trouble(it)) {
             return Err(closed(trouble));
@@ -106,7 +105,7 @@ impl Orders {
         let mut change = self.join.change(None).await?;
         let mut details = self.payable(&mut change.tx, token).await?;
         if details.order.state != OrderState::Open || details.obligation(rail).is_some() {
-            return Ok(details);
+            return Ok((change, details));
         }
         offers::require_unpaused(&mut change.tx).await?;
         of_blurt.0.check(change.now).map_err(closed)?;
@@ -135,13 +134,13 @@ impl Orders {
         let describe =
             |it: Event| it.with("rail", rail.as_str()).with("amount", quote.amount.to_string());
         change.journal(obligation.reference, "join.instructions.issued", describe).await?;
-        if rail.provider().is_none() {
-            store::orders::set_rail(&mut change.tx, obligation.reference, rail).await?;
-            details.order.rail = Some(rail);
-        }
-        change.commit().await?;
         details.obligations.push(obligation);
-        Ok(details)
+        if rail.provider().is_none() {
+            store::orders::set_rail(&mut change.tx, details.order.reference, rail).await?;
+            details.order.rail = Some(rail);
+            store::update_for_shown_rail(&mut change.tx, &mut details).await?;
+        }
+        Ok((change, details))
     }
 
     /// Refuses if the order's name has been registered, and then withdraws the order.

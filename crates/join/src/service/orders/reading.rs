@@ -5,6 +5,7 @@ use gangway_core::db::{DbError, ReadTx};
 use super::{Orders, opened_by};
 use crate::domain::{OrderDetails, OrderFacts, Rail, ScanView, Status, Token, View};
 use crate::service::chain::Chain;
+use crate::service::change::Change;
 use crate::service::idle;
 use crate::store;
 
@@ -41,6 +42,17 @@ impl Orders {
         details: &OrderDetails,
     ) -> Result<View, DbError> {
         Ok(View::of(&self.facts(tx, details.clone()).await?, self.join.clock.now()))
+    }
+
+    /// Commits `change`, and returns the order as it is in that transaction.
+    pub(super) async fn commit_and_view(
+        &self,
+        mut change: Change<'_>,
+        details: &OrderDetails,
+    ) -> Result<View, DbError> {
+        let view = self.view(&mut change.tx, details).await?;
+        change.commit().await?;
+        Ok(view)
     }
 
     async fn read(&self, token: &Token) -> Result<Option<OrderFacts>, DbError> {

@@ -153,7 +153,7 @@ impl Orders {
         let room = remedies::make_room(&mut change, &details, &payments, worth, terms).await?;
         room.map_err(|it| OrderError::RailClosed(self.join.report_shortage(named.rail(), it)))?;
         remedies::spend(&mut change, &named, payments, (Some(quote), worth), BUYER).await?;
-        self.commit_and_view(change, token).await
+        self.reread_and_commit(change, token).await
     }
 
     /// Sends a held payment back to where it came from, less what that costs us. `signer` has signed a
@@ -219,7 +219,7 @@ impl Orders {
         let refund = Refund { destination: offer.to, ..refund };
         remedies::record_refund(&mut change, payment, &refund, "join.refund.ordered", BUYER)
             .await?;
-        self.commit_and_view(change, token).await
+        self.reread_and_commit(change, token).await
     }
 
     /// Leaves a request for the operator, in place of the order's last one. `contact` may be empty.
@@ -254,7 +254,7 @@ impl Orders {
             let message = format!("The buyer of the order {order} has left a request");
             change.alert(alerts::BUYER_REQUEST, subject, message);
         }
-        self.commit_and_view(change, token).await
+        self.reread_and_commit(change, token).await
     }
 
     /// The order of `token`, and its payment `id` if that is the buyer's to decide on.
@@ -273,15 +273,13 @@ impl Orders {
         }
     }
 
-    async fn commit_and_view(
+    async fn reread_and_commit(
         &self,
         mut change: Change<'_>,
         token: &Token,
     ) -> Result<View, OrderError> {
         let details = opened_by(&mut change.tx, token, change.now).await?;
-        let view = self.view(&mut change.tx, &details.ok_or(OrderError::NoOrder)?).await?;
-        change.commit().await?;
-        Ok(view)
+        Ok(self.commit_and_view(change, &details.ok_or(OrderError::NoOrder)?).await?)
     }
 }
 

@@ -125,9 +125,7 @@ impl Orders {
         let order = &details.order;
         keep_backup(&mut change, order, &order.username, order.keys).await?;
         keep_backup(&mut change, order, username, keys).await?;
-        let view = self.view(&mut change.tx, &details).await?;
-        change.commit().await?;
-        Ok(view)
+        Ok(self.commit_and_view(change, &details).await?)
     }
 
     /// Spends the order's payment on `username`, after its first name was taken. Wallets derive
