@@ -43,6 +43,8 @@ const SCAN_POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A sweeper that reads nothing for this long is stuck. It retries a failed read after 30 s.
 const SWEEPER_PATIENCE: Duration = Duration::from_mins(1);
 
+const ACCEPT_INSTEAD: &str = "The order holds a payment. Accept that, which records the account.";
+
 /// Admin actions, recorded under one operator's name.
 pub struct Admin {
     pub(crate) join: Arc<JoinState>,
@@ -97,9 +99,9 @@ impl Admin {
         let (mut change, details, funded) = self.begin_retry(order).await?;
         match (details.order.state, details.incident(), &details.outbox) {
             _ if let Some(cost) = funded => {
-                if !store::payments::held_for(&mut change.tx, order).await?.is_empty() {
+                if details.payments.iter().any(Payment::is_held) {
                     refuse!(
-                        "The order holds a payment. Accept that, which records the account. If a provider took another that bought it, run `gangway orders retry {order} --paid-off-chain`."
+                        "{ACCEPT_INSTEAD} If a provider took another that bought it, run `gangway orders retry {order} --paid-off-chain`."
                     );
                 }
                 record_account(&mut change, &details, cost).await?;
@@ -313,15 +315,15 @@ async fn details(tx: &mut ReadTx, reference: Reference) -> Result<OrderDetails> 
     Ok(store::details(tx, order).await?)
 }
 
+/// Records the account that the chain shows for an order, though no payment here bought it.
 async fn record_account(
     change: &mut Change<'_>,
     details: &OrderDetails,
     cost: Asset,
 ) -> Result<()> {
     require_restartable(change, details, Some(cost), true).await?;
-    let held = store::payments::held_for(&mut change.tx, details.order.reference).await?;
-    if held.iter().any(|it| it.is_counted) {
-        refuse!("The order holds a payment. Accept that, which records the account.");
+    if details.payments.iter().any(|it| it.is_held() && it.is_counted) {
+        refuse!("{ACCEPT_INSTEAD}");
     }
     Ok(payments::consume_again(change, &details.order, cost).await?)
 }
