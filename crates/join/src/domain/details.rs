@@ -70,7 +70,7 @@ impl Receipts {
             has_any: !payments.is_empty(),
             has_counted,
             is_whole: has_counted && counted.all(|it| is_kept(it) && it.taken_back == 0),
-            received: received.map(|it| it.amount.units).fold(0, i64::saturating_add),
+            received: Payment::total_units(received),
             has_stray: payments.iter().any(is_stray),
             latest: (on_rail.filter(|it| !it.is_dust()))
                 .max_by_key(|it| is_for_quote(it))

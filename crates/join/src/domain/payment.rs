@@ -184,6 +184,11 @@ impl Payment {
         (self.rail(), self.amount.unit) == (other.rail(), other.amount.unit)
     }
 
+    /// The sum of the units of `payments`, which must all be in one asset.
+    pub(crate) fn total_units<'a>(payments: impl IntoIterator<Item = &'a Self>) -> i64 {
+        payments.into_iter().map(|it| it.amount.units).fold(0, i64::saturating_add)
+    }
+
     /// The units of BLURT that it put into `account`, and that are kept back from the funds while it
     /// is held.
     pub(crate) fn blurt_in(&self, account: &AccountName) -> i64 {

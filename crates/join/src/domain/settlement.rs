@@ -67,7 +67,7 @@ pub(crate) fn settle_with_parts(
 ) -> Settlement {
     let counting = |counts: &dyn Fn(&Payment) -> bool| {
         let (counted, left_out): (Vec<_>, _) = parts.iter().cloned().partition(counts);
-        let received = counted.iter().map(|it| it.amount.units).fold(0, i64::saturating_add);
+        let received = Payment::total_units(&counted);
         let (standing, state) = settle(before, received, payment.amount, is_in_time);
         Settlement { standing, state, left_out }
     };

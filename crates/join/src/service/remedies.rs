@@ -74,8 +74,7 @@ pub(crate) async fn spend(
     by: &str,
 ) -> Result<()> {
     let Some(order) = named.order else { return Ok(()) };
-    let units = payments.iter().map(|it| it.amount.units).fold(0, i64::saturating_add);
-    let total = Amount { units, ..named.amount };
+    let total = Amount { units: Payment::total_units(&payments), ..named.amount };
     let describe = |it: Event| it.with("amount", total.to_string()).with("by", by);
     change.journal_payment(&named.id, Some(order), "join.payment.accepted", describe).await?;
     if let Some(quote) = quote {

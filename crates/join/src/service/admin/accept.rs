@@ -55,8 +55,7 @@ impl Admin {
             refuse!("The payment is disputed, or partly refunded at its provider.");
         }
 
-        let units = payments.iter().map(|it| it.amount.units).fold(0, i64::saturating_add);
-        let total = Amount { units, ..named.amount };
+        let total = Amount { units: Payment::total_units(&payments), ..named.amount };
         let worth = match funded {
             Some(cost) => cost,
             None => {
