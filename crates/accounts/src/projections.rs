@@ -149,9 +149,13 @@ async fn clear_some(records: &Records, mut tally: Stored<Tally>) -> Result<(), S
     records.commit(changes).await
 }
 
+async fn ledger_length(records: &Records) -> Result<u64, StoreError> {
+    Ok(records.ledger().page(records.tenant(), 0, 0).await?.tip.seq)
+}
+
 /// Applies every entry that the ledger has now.
 async fn catch_up(records: &Records) -> Result<(), StoreError> {
-    let length = records.ledger().page(records.tenant(), 0, 0).await?.tip.seq;
+    let length = ledger_length(records).await?;
     loop {
         match advance(records).await {
             Ok(Some(cursor)) if cursor >= length => return Ok(()),
