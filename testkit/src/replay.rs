@@ -1,6 +1,7 @@
 //! A node that serves blocks which were made elsewhere, and offers only `condenser_api`.
 //!
-//! It checks nothing, so it can serve what a devnet would refuse, and a test moves its head by hand.
+//! It checks nothing, so it can serve what a devnet would refuse, and a test moves its head by
+//! hand.
 
 use std::collections::HashMap;
 use std::sync::Arc;

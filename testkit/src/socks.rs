@@ -12,8 +12,8 @@ use tokio::task::JoinSet;
 const VERSION: u8 = 5;
 const HOST_NAME: u8 = 3;
 
-/// A proxy on loopback, stopped when this is dropped. Like Tor with `SafeSocks`, it refuses a client
-/// that has resolved the name itself. Its methods panic on failure.
+/// A proxy on loopback, stopped when this is dropped. Like Tor with `SafeSocks`, it refuses a
+/// client that has resolved the name itself. Its methods panic on failure.
 #[derive(Debug)]
 pub struct SocksServer {
     address: SocketAddr,

@@ -52,12 +52,12 @@ impl Accounts {
         self
     }
 
-    /// Replaces words of the pages and e-mails, or adds a language. `json` has any of the keys of this
-    /// crate's `templates/words.json`. A file that is not valid stops the start.
+    /// Replaces words of the pages and e-mails, or adds a language. `json` has any of the keys of
+    /// this crate's `templates/words.json`. A file that is not valid stops the start.
     ///
-    /// A visitor gets the language that `?lang=` names, or else the one that their browser asks for.
-    /// A message that `pt-BR` lacks comes from `pt`, and then from `en`. The operator's files in
-    /// `ACCOUNTS_LANGUAGES_DIR` lie over these.
+    /// A visitor gets the language that `?lang=` names, or else the one that their browser asks
+    /// for. A message that `pt-BR` lacks comes from `pt`, and then from `en`. The operator's files
+    /// in `ACCOUNTS_LANGUAGES_DIR` lie over these.
     ///
     /// ```
     /// let accounts = gangway_accounts::Accounts::new()

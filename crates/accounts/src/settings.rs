@@ -36,8 +36,8 @@ settings! {
     ACCOUNTS_PLACE_HEADERS: Vec<HeaderName>;
     /// A MaxMind DB file of countries or cities, to tell where users sign in from.
     ACCOUNTS_GEOIP_FILE: GeoIpFile;
-    /// A folder of files such as en.json or pt-BR.json, which change the wording of the sign-in pages
-    /// and their mail, or add a language.
+    /// A folder of files such as en.json or pt-BR.json, which change the wording of the sign-in
+    /// pages and their mail, or add a language.
     ACCOUNTS_LANGUAGES_DIR: PathBuf;
 }
 

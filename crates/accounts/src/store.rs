@@ -89,7 +89,7 @@ impl Single {
         self.mark_if_open().await.map(drop)
     }
 
-    /// Opens a store that a move has closed, or has left out of date. Returns whether it was closed.
+    /// Opens a store that a move has closed or left out of date. Returns whether it was closed.
     ///
     /// # Errors
     /// If the store is an unfinished copy, or a move is changing it now.

@@ -28,7 +28,7 @@ pub(crate) static STYLE: Asset = gangway_web::asset!("assets/account.css");
 pub(crate) static INSET_STYLE: Asset = gangway_web::asset!("assets/inset.css");
 pub(crate) static SCRIPT: Asset = gangway_web::asset!("assets/passkeys.js");
 
-/// Overrides for [`Accounts::theme`](crate::Accounts::theme). What is not overridden stays as usual.
+/// Overrides for [`Accounts::theme`](crate::Accounts::theme). The rest keeps its default.
 pub trait Theme: Send + Sync + 'static {
     /// The HTML for `screen`, or `None` for the usual page. Its forms must post the same fields to
     /// the same paths, with `csrf_token`.

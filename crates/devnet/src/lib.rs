@@ -21,7 +21,8 @@
 //!
 //! let node = devnet.node();
 //! node.refuse_batches();
-//! let call = r#"{"jsonrpc":"2.0","id":1,"method":"block_api.get_block","params":{"block_num":1}}"#;
+//! let call =
+//!     r#"{"jsonrpc":"2.0","id":1,"method":"block_api.get_block","params":{"block_num":1}}"#;
 //! assert!(matches!(node.handle(call.as_bytes()), Reply::Http { status: 200, .. }));
 //! assert!(matches!(node.handle(format!("[{call}]").as_bytes()), Reply::Http { status: 406, .. }));
 //! # Ok::<(), Box<dyn std::error::Error>>(())

@@ -21,8 +21,8 @@ use crate::sibling::{OnChain, ServedBlock};
 use crate::state::vests;
 use crate::{Devnet, Genesis, GenesisAccount, PASSWORD, Rewards};
 
-/// One more rich account on a running Blurt devnet. It pays for sample data, so that the others start
-/// with round balances, and it has rewards to claim.
+/// One more rich account on a running Blurt devnet. It pays for sample data, so that the others
+/// start with round balances, and it has rewards to claim.
 pub const SPONSOR: &str = "sponsor";
 
 /// The witness of a running devnet.

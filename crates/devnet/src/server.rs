@@ -1,7 +1,8 @@
 //! Puts a node on a loopback port.
 //!
 //! Like `blurtd`, it answers one request on each connection and then closes it, without a
-//! `Connection` header to say so. [`Server::keep_alive`] makes it behave like a node behind a proxy.
+//! `Connection` header to say so. [`Server::keep_alive`] makes it behave like a node behind a
+//! proxy.
 //!
 //! Any page may call it, as with a public node: nothing on a devnet is secret or worth anything.
 

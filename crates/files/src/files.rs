@@ -162,8 +162,8 @@ impl Files {
     }
 
     /// Follows a row whose file changes from `old` to `new`, if `tx` commits. It keeps `new`, which
-    /// a form has received, and deletes `old`. Either may be `None`, and nothing happens if they are
-    /// the same. `new` is deleted when `owner` is erased.
+    /// a form has received, and deletes `old`. Either may be `None`, and nothing happens if they
+    /// are the same. `new` is deleted when `owner` is erased.
     ///
     /// # Errors
     /// If a statement fails, or `new` is not waiting to be kept. `tx` must then be dropped.

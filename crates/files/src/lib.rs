@@ -19,8 +19,8 @@
 //! }
 //! ```
 //!
-//! In a [typed form](gangway_web::form), a file is a field of the type [`FileId`]. The form receives
-//! it, and [`Files::replace`] keeps it.
+//! In a [typed form](gangway_web::form), a file is a field of the type [`FileId`]. The form
+//! receives it, and [`Files::replace`] keeps it.
 //!
 //! An app adds [`KEYS`] and [`MIGRATIONS`] to its own, reads the [`Settings`], and calls
 //! [`Files::mount`] in its `start`.

@@ -1,4 +1,4 @@
-//! What keeps the stored bytes in step with their table: deleting, erasing, backing up and checking.
+//! Keeps the stored bytes in step with their table: deletes, erases, backs up and checks them.
 
 use std::path::Path;
 use std::time::Duration;

@@ -12,7 +12,8 @@
 //! };
 //!
 //! let key = PrivateKey::from_login("alice", Role::Active, "correct horse");
-//! let pay = Transfer { from: "alice".into(), to: "bob".into(), amount: Asset::blurt(1_000), memo: "hi".into() };
+//! let amount = Asset::blurt(1_000);
+//! let pay = Transfer { from: "alice".into(), to: "bob".into(), amount, memo: "hi".into() };
 //! let signed = Transaction::new(BlockId::default(), ChainTime::from_unix(60), vec![pay.into()])
 //!     .sign(ChainId::MAINNET, &[&key]);
 //! assert!(signed.signers(ChainId::MAINNET).unwrap().contains(&key.public_key()));

@@ -35,7 +35,8 @@ gangway_core::settings! {
     BLURT_STARTING_BALANCE: Asset = "200", with blurt;
     /// Where pages send people for help: an address or a link.
     pub(crate) SUPPORT_CONTACT: String;
-    /// The ways to pay: BLURT, and any of HIVE, STEEM, CARD, PAYPAL and LIGHTNING. `none` only sponsors.
+    /// The ways to pay: BLURT, and any of HIVE, STEEM, CARD, PAYPAL and LIGHTNING. `none` only
+    /// sponsors.
     ACTIVATED_PAYMENT_RAILS: Vec<String> = "BLURT";
     /// The Hive account that is paid. Required to take HIVE.
     HIVE_PAYMENT_ACCOUNT: AccountName;
@@ -179,7 +180,8 @@ impl Settings {
         })
     }
 
-    /// How much BLURT beyond a quote's worth is accepted. No one types the amount on a provider's page.
+    /// How much BLURT beyond a quote's worth is accepted. No one types the amount on a provider's
+    /// page.
     pub(crate) fn leeway(&self, rail: Rail) -> Asset {
         match rail {
             Rail::Chain(_) => self.max_overpayment,
@@ -192,8 +194,9 @@ impl Settings {
         self.markups.get(&rail).copied().unwrap_or_default()
     }
 
-    /// What a payment through `provider` costs us, even if it is refunded: the rail's surcharge, or the
-    /// provider's list fee where that is higher. It is at least 1%, for the routing of a Lightning refund.
+    /// What a payment through `provider` costs us, even if it is refunded: the rail's surcharge, or
+    /// the provider's list fee where that is higher. It is at least 1%, for the routing of a
+    /// Lightning refund.
     pub(crate) fn provider_fee(&self, provider: Provider, currency: Currency) -> Fee {
         let listed = markup::list_fee(provider, currency).unwrap_or_default();
         let charged = self.markup_rates(Rail::Provider(provider)).surcharge;
@@ -209,7 +212,8 @@ impl Settings {
         [(Role::Active, &self.active_key)].into_iter().chain(posting)
     }
 
-    /// Whether `name` is not on the operator's list, and imitates none of their accounts on any chain.
+    /// Whether `name` is not on the operator's list, and imitates none of their accounts on any
+    /// chain.
     pub(crate) fn allows_name(&self, name: &AccountName) -> bool {
         let collectors = self.chains.values().map(|(_, collector)| collector);
         let mut ours = collectors.chain(&self.protected_accounts).chain([&self.provisioner]);

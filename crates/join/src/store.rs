@@ -70,7 +70,8 @@ pub(crate) async fn details_by_name(
     Ok(all_details)
 }
 
-/// How many of the transfers that cannot pay are read with an order. Those that are listed come first.
+/// How many of the transfers that cannot pay are read with an order. Those that are listed come
+/// first.
 const UNUSABLE_READ: u32 = 20;
 
 pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetails> {

@@ -18,7 +18,8 @@ use crate::{Cashier, Pay, Settings, console, http};
 
 impl Cashier {
     /// Adds the worker and the manifest's entry to an app's parts, and has the kernel serve
-    /// `/v1/pay` and the console's Payments page for it. With no provider on, there is only the entry.
+    /// `/v1/pay` and the console's Payments page for it. With no provider on, there is only the
+    /// entry.
     pub fn mount(self, parts: Parts) -> Parts {
         let Pay { app, db, clock, wake, connections, .. } = &self.pay;
         let parts = parts.component(self.pay.component());

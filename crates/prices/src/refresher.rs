@@ -64,8 +64,8 @@ impl<N: Number> Refresher<N> {
         Self { feed, db, table, outbound, clock, last_asked: BTreeMap::new() }
     }
 
-    /// A stored time in the future was written by a clock that is ahead of ours. It counts from when
-    /// we first saw it, so that prices do not go stale once that instance has stopped.
+    /// A stored time in the future was written by a clock that is ahead of ours. It counts from
+    /// when we first saw it, so that prices do not go stale once that instance has stopped.
     fn is_due(&mut self, query: &Query, state: &QueryState<N>) -> bool {
         let now = self.clock.now();
         let known = self.last_asked.get(&query.id).filter(|(stored, _)| *stored == state.asked_at);
@@ -123,8 +123,8 @@ pub struct QueryTable {
 /// The table's columns, in order. The last one holds the readings.
 type QueryRow<R> = (String, Timestamp, u64, u32, R);
 
-/// The [`QueryTable`] of this name. The app's own migration creates the table, with the columns `id`
-/// (its key), `asked_at`, `wait_seconds`, `failures` and `readings`.
+/// The [`QueryTable`] of this name. The app's own migration creates the table, with the columns
+/// `id` (its key), `asked_at`, `wait_seconds`, `failures` and `readings`.
 #[macro_export]
 macro_rules! query_table {
     ($name:literal) => {

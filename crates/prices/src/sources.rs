@@ -1,7 +1,7 @@
 //! Every source, as a row of data. To add one, add a row here and a setting for its URL.
 //!
-//! In a path or a pointer, `{id}` is the source's id for the coin, and `{fiat}` and `{FIAT}` are the
-//! currency's code. A pointer is a JSON pointer, in which `*` is the first member of an object.
+//! In a path or a pointer, `{id}` is the source's id for the coin, and `{fiat}` and `{FIAT}` are
+//! the currency's code. A pointer is a JSON pointer, in which `*` is the first member of an object.
 
 /// How one service is asked, and how its response is read.
 #[derive(Debug)]

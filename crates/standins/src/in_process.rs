@@ -1,4 +1,5 @@
-//! The stand-ins with no port, for a run that a seed replays, and the statements that it is judged by.
+//! Stand-ins that open no port, so that a seed can replay a run, and the statements of account that
+//! such a run is checked against.
 
 use axum::http::header::HOST;
 use gangway_core::outbound::{Message, Outbound, OutboundError, Reply, Transport};
@@ -11,7 +12,8 @@ use crate::{Call, StandIn, StandIns, btcpay, paypal, stripe};
 
 impl StandIns {
     /// Stand-ins that only a client [carried by](Outbound::carried_by) them can reach. Their ids
-    /// come from `random`, they keep no [calls](StandIn::calls), and `http` would send their webhooks.
+    /// come from `random`, they keep no [calls](StandIn::calls), and `http` would send their
+    /// webhooks.
     pub fn in_process(clock: &Clock, random: &Random, http: &Outbound) -> Self {
         let stand_in = |dialect: &'static dyn Dialect| {
             let url = format!("https://{}.invalid", dialect.name().to_lowercase());

@@ -52,7 +52,8 @@ enum Action {
         /// A username, which they can also sign in with
         #[arg(long)]
         username: Option<Username>,
-        /// Read a password from standard input. Without one, they choose it after following the link
+        /// Read a password from standard input. Without one, they choose it after following the
+        /// link
         #[arg(long)]
         password_stdin: bool,
     },

@@ -89,8 +89,8 @@ impl Handle<'_> {
 }
 
 /// The keys of a user's claims. A phone number counts only once it is verified, so that no one can
-/// reserve someone else's. A closed account reserves nothing, and its one claim only lets staff find
-/// it by its address.
+/// reserve someone else's. A closed account reserves nothing, and its one claim only lets staff
+/// find it by its address.
 pub(crate) fn handles_of(user: &User) -> Vec<String> {
     if user.status == Status::Deleted {
         return vec![format!("closed:{} {}", user.email, user.id)];

@@ -1,7 +1,7 @@
 //! The words of the pages and e-mails, in English and in each language that a site adds.
 //!
-//! A template or an e-mail asks for a message by its key. A flow writes its refusals in English, since
-//! the API sends them as they are. So a page finds their translations by their English text.
+//! A template or an e-mail asks for a message by its key. A flow writes its refusals in English,
+//! since the API sends them as they are. So a page finds their translations by their English text.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -71,7 +71,7 @@ impl Words {
         translated.unwrap_or_else(|| sentence.to_owned())
     }
 
-    /// A JSON object from each English sentence of the script to what stands for it, if that differs.
+    /// A JSON object from each English sentence of the script to its translation, if that differs.
     pub(crate) fn for_script(&self) -> String {
         let sentences = ENGLISH.iter().filter(|(key, _)| key.starts_with(OF_SCRIPT));
         let pairs = sentences.filter_map(|(key, english)| Some((english, self.say(key).ok()?)));

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::{Quote, Rail};
 
-/// A number of the smallest units of a coin or a currency. It is written `0.420 HIVE` or `0.60 USD`.
+/// An amount in the smallest unit of a coin or a currency, written `0.420 HIVE` or `0.60 USD`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Amount {
     pub units: i64,

@@ -120,8 +120,8 @@ impl fmt::Display for Difference {
     }
 }
 
-/// The `differences`, unless they add up to nothing. That is what one wrong reading looks like, such
-/// as the first, which may include a transaction that is in no block yet.
+/// The `differences`, unless they add up to zero. One wrong reading of the balance gives two that
+/// cancel out. The first reading, for example, may include a transaction that is in no block yet.
 pub(crate) fn lasting(differences: Vec<Difference>) -> Vec<Difference> {
     let total: i128 = differences.iter().map(|it| i128::from(it.amount.units)).sum();
     if total == 0 { Vec::new() } else { differences }
@@ -150,7 +150,8 @@ pub(crate) fn pick_difference(
     }
 }
 
-/// A move of the provisioning account that Join did not make and cannot see, as an operator booked it.
+/// A change of the provisioning account's balance that Join did not make and cannot see, as an
+/// operator booked it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Adjustment {
@@ -161,7 +162,8 @@ pub struct Adjustment {
     pub reason: String,
 }
 
-/// The provisioning account from the period's start to its end, or to the last reading of its balance.
+/// The provisioning account from the period's start to its end, or to the last reading of its
+/// balance.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

@@ -49,7 +49,7 @@ pub(crate) struct Receipts {
 }
 
 impl Receipts {
-    /// Sums up an order's `payments`, which come oldest first, against the obligation that is `shown`.
+    /// Sums up an order's `payments`, oldest first, against the obligation that is `shown`.
     pub(crate) fn of(payments: &[Payment], shown: Option<&Obligation>) -> Self {
         use PaymentMatch::*;
         let is_kept = |it: &Payment| it.disposition != Disposition::Refunded;
@@ -156,7 +156,8 @@ impl OrderDetails {
             && !self.is_unfinished()
     }
 
-    /// Whether a row of its outbox has not ended. A failed provision's referral ends a little later.
+    /// Whether a row of its outbox has not ended. A failed provision's referral ends a little
+    /// later.
     pub(crate) fn is_unfinished(&self) -> bool {
         self.outbox.as_ref().is_some_and(|(one, other)| one.outcome.and(other.outcome).is_none())
     }
@@ -210,8 +211,8 @@ impl OrderDetails {
         }
     }
 
-    /// Whether there is anything to show. An order that ran out before it showed any instructions is
-    /// treated as if it did not exist.
+    /// Whether there is anything to show. An order that ran out before it showed any instructions
+    /// is treated as if it did not exist.
     pub(crate) fn is_worth_showing(&self, now: Timestamp) -> bool {
         self.status(now) != Status::Expired
             || !self.obligations.is_empty()

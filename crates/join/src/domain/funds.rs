@@ -71,8 +71,8 @@ impl Claims {
             .fold(unsent_refunds, i64::saturating_add)
     }
 
-    /// What a paid order may use now. It comes before unpaid quotes, and before unmatched transfers,
-    /// since that is how a top-up without its memo arrives.
+    /// What a paid order may use now. It comes before unpaid quotes, and before unmatched
+    /// transfers, since that is how a top-up without its memo arrives.
     pub(crate) fn spendable(&self, balance: i64, fees: &FeeSchedule) -> i64 {
         let promised = [self.in_flight, self.refunds].map(|it| it.cost(fees));
         [self.unfinal_inflow, self.held_for_orders]

@@ -17,7 +17,8 @@ use super::Amount;
 /// 100%, in the parts per million that a [`Fee`] counts in.
 pub(crate) const WHOLE: i128 = 1_000_000;
 
-/// A percentage plus a fixed amount. Neither is negative, and a surcharge's percentage is below 100.
+/// A percentage plus a fixed amount. Neither is negative, and a surcharge's percentage is below
+/// 100.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Fee {
     pub per_million: i128,

@@ -15,8 +15,8 @@ const OFFICIAL_WORDS: [&str; 20] = [
 /// One wrong letter in a shorter name gives ordinary names, such as `john` beside `join`.
 const SHORTEST_WITH_TYPOS: usize = 6;
 
-/// Whether `name` could be taken for the account `own`. Beside `join`, that is so for `j0in`, `joiin`,
-/// `jion`, `join2`, `join.support` and `joinhelp`, and not for `john` or `joiner`.
+/// Whether `name` could be taken for the account `own`. Beside `join`, that is so for `j0in`,
+/// `joiin`, `jion`, `join2`, `join.support` and `joinhelp`, and not for `john` or `joiner`.
 pub(crate) fn imitates(name: &AccountName, own: &AccountName) -> bool {
     let own = own.as_str();
     let official = OFFICIAL_WORDS.iter().flat_map(|word| [[own, word], [word, own]]);

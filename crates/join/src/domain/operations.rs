@@ -18,8 +18,9 @@ const PROVISION_BYTES: usize = 512;
 
 /// Creates the account, and funds it unless nothing is left to send.
 ///
-/// If the account `is_referred`, the provisioner becomes a posting delegate, which is how it can sign
-/// the referral after the browser has gone. That cannot move funds, and the owner can remove it.
+/// If the account `is_referred`, the provisioner becomes a posting delegate, which is how it can
+/// sign the referral after the browser has gone. That cannot move funds, and the owner can remove
+/// it.
 pub(crate) fn provision(
     order: &Order,
     provisioner: &AccountName,

@@ -135,7 +135,8 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// Those of a gift. The chain writes "no key" in the same way, and nothing can be signed with it.
+    /// The keys of a gift, which has none. The chain writes "no key" in the same way, and nothing
+    /// can be signed with it.
     pub(crate) const NONE: Self = {
         let none = PublicKey([0; 33]);
         Self { owner: none, active: none, posting: none, memo: none }
@@ -195,8 +196,9 @@ impl Reference {
         Self(random.bytes())
     }
 
-    /// People copy memos by hand, so case and surrounding white space do not count. Nor do invisible
-    /// format characters, which apps add anywhere to set a text's direction or to wrap it.
+    /// People copy memos by hand, so case and surrounding white space do not count. Nor do
+    /// invisible format characters, which apps add anywhere to set a text's direction or to wrap
+    /// it.
     pub(crate) fn from_memo(memo: &Text) -> Option<Self> {
         let is_visible = |c: &char| c.general_category() != GeneralCategory::Format;
         memo.as_str()?.chars().filter(is_visible).collect::<String>().trim().parse().ok()

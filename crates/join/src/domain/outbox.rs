@@ -83,7 +83,8 @@ impl ChainTxKey {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ChainTx {
-    /// How many transactions were signed for it, less those that [were excused](Attempt::is_excused).
+    /// How many transactions were signed for it, less those that [were
+    /// excused](Attempt::is_excused).
     pub attempts: u32,
     pub waiting_for_funds: bool,
     pub attempt: Option<Attempt>,

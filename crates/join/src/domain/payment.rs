@@ -173,7 +173,8 @@ impl Payment {
         self.is_held() && self.taken_back == 0 && self.standing != PaymentMatch::Suspect
     }
 
-    /// Whether an operator may take it off their lists. A buyer's money that waits for a decision stays.
+    /// Whether an operator may take it off their lists. They may not if it is a buyer's money that
+    /// still waits for a decision.
     pub(crate) fn can_be_dismissed(&self, refund: Option<&Refund>) -> bool {
         self.is_held() && (self.order.is_none() || self.is_dust())
             || refund.is_some_and(|it| it.claim_url.is_some())
@@ -189,8 +190,8 @@ impl Payment {
         payments.into_iter().map(|it| it.amount.units).fold(0, i64::saturating_add)
     }
 
-    /// The units of BLURT that it put into `account`, and that are kept back from the funds while it
-    /// is held.
+    /// The units of BLURT that it put into `account`, and that are kept back from the funds while
+    /// it is held.
     pub(crate) fn blurt_in(&self, account: &AccountName) -> i64 {
         let is_there = self.recipient() == Some(account.as_str()) && !self.is_dust();
         self.amount.blurt().filter(|_| is_there).map_or(0, |it| it.units)

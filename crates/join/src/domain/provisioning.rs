@@ -151,8 +151,8 @@ impl Provisioning {
         Decision::Sign { operations, cost }
     }
 
-    /// On Morphit a posting delegate could cancel orders and replace chat keys, so the relay's accounts
-    /// get none.
+    /// On Morphit a posting delegate could cancel orders and replace chat keys, so the relay's
+    /// accounts get none.
     fn is_referred(&self, now: &Conditions) -> bool {
         now.can_refer && self.order.intent.kind() != OrderKind::Relayed
     }

@@ -4,8 +4,8 @@
 //! quoted, it also reserves funds and a part of the daily cap. Two rules keep these open to people:
 //!
 //! - A client must leave at least as much for others as it holds itself. Only its first order in a
-//!   day may take the last of anything, because a service with funds for one account could otherwise
-//!   sell none.
+//!   day may take the last of anything, because a service with funds for one account could
+//!   otherwise sell none.
 //! - When there is too little, a new order [displaces](Displaceable) an unpaid one. So many clients
 //!   together cannot close a rail either. A payment protects its order from that, unless it is
 //!   [one that a spammer could make for little](Holder::is_protected).
@@ -147,8 +147,9 @@ pub(crate) struct Holder {
 }
 
 impl Holder {
-    /// Whether its payments keep it from being displaced. A buyer can take a part back once the order
-    /// has ended, so parts cost a spammer almost nothing. They protect only one order of a client.
+    /// Whether its payments keep it from being displaced. A buyer can take a part back once the
+    /// order has ended, so parts cost a spammer almost nothing. They protect only one order of a
+    /// client.
     fn is_protected(&self) -> bool {
         match self.paid {
             PaidSoFar::Nothing | PaidSoFar::Trifle => false,
@@ -160,14 +161,15 @@ impl Holder {
 
 /// The orders that one client's order may displace, in the order in which they give way.
 pub(crate) struct Displaceable {
-    /// First those of clients that have opened more orders, and then those that have had their time.
-    /// Any with a payment come after all of these.
+    /// In the order in which they are displaced: first those of clients that have opened more
+    /// orders, and then those whose time to pay is over. Any with a payment come last.
     holders: Vec<Holder>,
     own_orders: u32,
 }
 
 impl Displaceable {
-    /// `own_orders` is how many unpaid orders that client has opened lately, with the one that asks.
+    /// `own_orders` is how many unpaid orders that client has opened lately, with the one that
+    /// asks.
     pub(crate) fn among(mut holders: Vec<Holder>, own_orders: u32, now: Timestamp) -> Self {
         holders.retain(|it| !it.is_protected());
         holders.retain(|it| it.client_orders > own_orders || it.unpaid_since + TIME_TO_PAY <= now);

@@ -26,7 +26,8 @@ pub(crate) enum Unquotable {
 }
 
 impl Quote {
-    /// An account at cost, with no markup. `None` if the nodes named a fee that is no amount of BLURT.
+    /// An account at cost, with no markup. `None` if the nodes named a fee that is no amount of
+    /// BLURT.
     pub(crate) fn in_blurt(creation_fee: Asset, starting_balance: Asset) -> Option<Self> {
         let amount =
             creation_fee.checked_add(starting_balance).filter(|_| creation_fee.units >= 0)?;
@@ -42,8 +43,8 @@ impl Quote {
     ///
     /// # Errors
     ///
-    /// If a coin that the conversion needs has no price, or the charge overflows or is more than the
-    /// provider takes.
+    /// If a coin that the conversion needs has no price, or the charge overflows or is more than
+    /// the provider takes.
     pub(crate) fn on(
         self,
         rail: Rail,

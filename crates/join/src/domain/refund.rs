@@ -104,8 +104,8 @@ impl RefundOffer {
         (!offer.amount.is_dust()).then_some(offer)
     }
 
-    /// Sends a provider's payment back, less the `fee` that the provider keeps. `None` if less than a
-    /// tenth of it would be left.
+    /// Sends a provider's payment back, less the `fee` that the provider keeps. `None` if less than
+    /// a tenth of it would be left.
     pub(crate) fn through_provider(payment: &Payment, fee: Fee) -> Option<Self> {
         let (provider, paid) = (payment.rail().provider()?, payment.amount.money()?);
         let step = provider.terms(paid.currency())?.step.minor();

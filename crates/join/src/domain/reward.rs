@@ -1,7 +1,7 @@
-//! Rewards: BLURT that is given to an existing account, once for each key and within a daily budget.
+//! Rewards: BLURT for an existing account, paid once for each key and within a daily budget.
 //!
-//! Each transaction has a transfer whose memo says all that we store about the reward. So a restored
-//! backup learns from the chain which keys are paid, and what each day's budget has left.
+//! Each transaction has a transfer whose memo says all that we store about the reward. So a
+//! restored backup learns from the chain which keys are paid, and what each day's budget has left.
 
 use std::fmt;
 use std::str::FromStr;
@@ -102,7 +102,8 @@ impl Reward {
         ChainTxKey { purpose: Purpose::Reward, subject: self.key.subject(), order: None }
     }
 
-    /// The units that it takes from the budget, if `delegated` units are lent to the account already.
+    /// The units that it takes from the budget, if `delegated` units are lent to the account
+    /// already.
     pub(crate) fn cost(&self, delegated: i64) -> i64 {
         match self.kind {
             RewardKind::Transfer | RewardKind::PowerUp => self.amount.units,

@@ -57,8 +57,8 @@ pub(crate) struct Settlement {
 
 /// Decides what `payment` does to an order that holds the earlier `parts` on the same rail.
 ///
-/// Anyone can read a memo on the chain and send something with it. So that this cannot spoil a right
-/// payment, the order is settled without the parts that would make the total too much.
+/// Anyone can read a memo on the chain and send something with it. So that this cannot spoil a
+/// right payment, the order is settled without the parts that would make the total too much.
 pub(crate) fn settle_with_parts(
     before: OrderBefore,
     parts: &[Payment],
@@ -90,8 +90,8 @@ pub(crate) fn settle_with_parts(
 }
 
 /// Returns how a payment of `amount` matches its order, and the order's new state. The order is
-/// settled only if it is open, the payment is in time, and the total with what was `received` earlier
-/// is between the quote and the quote plus the leeway.
+/// settled only if it is open, the payment is in time, and the total with what was `received`
+/// earlier is between the quote and the quote plus the leeway.
 pub(super) fn settle(
     before: OrderBefore,
     received: i64,
@@ -119,8 +119,8 @@ pub(super) fn settle(
     }
 }
 
-/// Why an order goes to review when its last window closes while it holds `payments`, and the payment
-/// that is the cause.
+/// Why an order goes to review when its last window closes while it holds `payments`, and the
+/// payment that is the cause.
 pub(crate) fn review_at_deadline(payments: &[Payment]) -> Option<(Review, &Payment)> {
     let cause = |standing| payments.iter().find(|it| it.standing == standing && !it.is_dust());
     let underpaid = cause(PaymentMatch::Part).map(|it| (Review::Underpaid, it));

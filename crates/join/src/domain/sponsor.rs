@@ -1,8 +1,8 @@
 //! Who pays for an account when its owner does not.
 //!
 //! A sponsored order is settled as it is opened, from a budget of accounts. No counter is kept: a
-//! budget is used by the orders that name it and have not failed. The funding's memo names the budget
-//! too, so a restored backup learns from the chain what it has spent.
+//! budget is used by the orders that name it and have not failed. The funding's memo names the
+//! budget too, so a restored backup learns from the chain what it has spent.
 
 use std::fmt;
 use std::str::FromStr;

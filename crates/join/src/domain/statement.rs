@@ -90,7 +90,8 @@ pub enum PaymentOutcome {
     AccountNotMade,
     /// Its provider reports it as a test, as belonging to another checkout, or as not settled.
     Suspect,
-    /// It was sent to the collector's savings, and so cannot pay. An operator sends it back by hand.
+    /// It was sent to the collector's savings, and so cannot pay. An operator sends it back by
+    /// hand.
     Savings,
     /// The same for a recurrent transfer, which its sender should also cancel.
     Recurrent,
@@ -163,8 +164,9 @@ impl StatementLine {
     }
 }
 
-/// How much the database knows of what became of one order's payments. One that is older than a restore
-/// may have been spent or refunded in the history that was lost, and only an operator can judge that.
+/// How much the database knows of what became of one order's payments. One that is older than a
+/// restore may have been spent or refunded in the history that was lost, and only an operator can
+/// judge that.
 #[derive(Clone, Copy)]
 pub(crate) struct KnownHistory {
     /// All is known of the payments that were made after this time.
@@ -181,7 +183,8 @@ impl KnownHistory {
         has_unexplained_account: false,
     };
 
-    /// A provider's payment counts as old as its order, since not every provider says when it was made.
+    /// A provider's payment counts as old as its order, since not every provider says when it was
+    /// made.
     pub(crate) fn covers(self, payment: &Payment) -> bool {
         match payment.rail() {
             Rail::Chain(_) => self.since < payment.paid_at,
@@ -206,8 +209,8 @@ pub(crate) struct Purchase {
 impl Purchase {
     /// What `payment` buys, alone or else with the order's other held payments of its kind.
     ///
-    /// They must cover `today`'s price, and buy at most `leeway` more. If the price has fallen so far
-    /// that they would buy more than that, the order's own quote applies.
+    /// They must cover `today`'s price, and buy at most `leeway` more. If the price has fallen so
+    /// far that they would buy more than that, the order's own quote applies.
     pub(crate) fn with(
         payment: &Payment,
         details: &OrderDetails,

@@ -1,9 +1,9 @@
-//! Checks the refunds that an operator sends on Hive and Steem, whose keys Join does not hold. Such a
-//! refund is done only once a final block shows it, and no transfer refunds more than it sent.
+//! Checks the refunds that an operator sends on Hive and Steem, whose keys Join does not hold. Such
+//! a refund is done only once a final block shows it, and no transfer refunds more than it sent.
 //!
 //! The scan records all that a collector sends. A transfer becomes a refund by itself if its memo
-//! names the payment. So does one that returns the exact amount to its sender, if a restore may have
-//! lost the operator's record of it. For any other, the operator names the transaction.
+//! names the payment. So does one that returns the exact amount to its sender, if a restore may
+//! have lost the operator's record of it. For any other, the operator names the transaction.
 
 use gangway_chain::{Filter, Scan};
 use gangway_core::db::ReadTx;

@@ -154,8 +154,8 @@ async fn take_back(
     change.journal_payment(id, payment.order, kind, |it| it.with("amount", amount)).await
 }
 
-/// Records that a refund which was made at the provider has failed, so that its amount is ours again.
-/// A payment that counted as refunded for it alone is held again.
+/// Records that a refund which was made at the provider has failed, so that its amount is ours
+/// again. A payment that counted as refunded for it alone is held again.
 async fn undo_take_back(
     change: &mut Change<'_>,
     id: &str,

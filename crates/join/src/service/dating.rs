@@ -17,8 +17,8 @@ fn rails(join: &JoinState) -> impl Iterator<Item = Rail> {
     Rail::all().filter(|&rail| rail.provider().is_some() || join.chain_of(rail).is_some())
 }
 
-/// Dates a few payments, newest first, and returns whether it dated any. A chain that does not answer
-/// is left for the next call.
+/// Dates a few payments, newest first, and returns whether it dated any. A chain that does not
+/// answer is left for the next call.
 pub(crate) async fn advance(join: &JoinState, fence: Option<&Fence>) -> Result<bool> {
     let mut dated = Vec::new();
     for rail in rails(join) {

@@ -1,8 +1,8 @@
 //! Lets an account's owner remove the posting delegation.
 //!
 //! The browser signs, and Join only passes the transaction on. Join builds that transaction itself
-//! and takes nothing but its validity and its signature, so these routes can broadcast nothing else.
-//! They need no order: any account that delegates to the provisioning account can use them.
+//! and takes nothing but its validity and its signature, so these routes can broadcast nothing
+//! else. They need no order: any account that delegates to the provisioning account can use them.
 
 use std::time::Duration;
 
@@ -68,8 +68,9 @@ impl JoinState {
         Ok(if is_final { Delegation::Removed } else { Delegation::Removing })
     }
 
-    /// Broadcasts the removal that `signature` is for. It is safe to repeat, and does nothing if the
-    /// delegation is gone. `Ok` is no proof of the removal: only [`Self::delegation`] gives that.
+    /// Broadcasts the removal that `signature` is for. It is safe to repeat, and does nothing if
+    /// the delegation is gone. `Ok` is no proof of the removal: only [`Self::delegation`] gives
+    /// that.
     ///
     /// # Errors
     ///

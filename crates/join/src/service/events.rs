@@ -38,8 +38,8 @@ pub(crate) enum EventKind {
 }
 
 impl EventKind {
-    /// The event that a ledger entry of this kind stands for, if any. Opening an order is none, since
-    /// it is free, and a stranger could fill the outbox with it.
+    /// The event that a ledger entry of this kind stands for, if any. Opening an order is none,
+    /// since it is free, and a stranger could fill the outbox with it.
     pub(crate) fn of_entry(kind: &str) -> Option<Self> {
         Some(match kind.strip_prefix("join.")? {
             "order.settled" => Self::Paid,
@@ -63,8 +63,8 @@ pub(crate) struct OrderEvent {
     pub payment: Option<String>,
 }
 
-/// Queues the messages for `event`. Call it last in its transaction, since they describe the order and
-/// the payment as they are committed.
+/// Queues the messages for `event`. Call it last in its transaction, since they describe the order
+/// and the payment as they are committed.
 pub(crate) async fn enqueue(change: &mut Change<'_>, event: OrderEvent) -> Result<()> {
     let (join, tx) = (change.join, &mut *change.tx);
     let (webhook, notices_to) = (&join.settings.order_webhook, &join.settings.sale_notices_to);

@@ -13,8 +13,9 @@
 //!        the scan restarts, and the blocks that it skips become a gap
 //! ```
 //!
-//! A gap is read beside the scan, so that a long one delays no order. Account history is only a hint:
-//! a payment is always taken from a block. A payment that is found in a gap is held for an operator.
+//! A gap is read beside the scan, so that a long one delays no order. Account history is only a
+//! hint: a payment is always taken from a block. A payment that is found in a gap is held for an
+//! operator.
 
 use std::time::Duration;
 
@@ -36,8 +37,9 @@ use crate::store::checkpoints::IdleCheckpoint;
 use crate::store::gaps::Gap;
 use crate::store::scans::Scan;
 
-/// How many of the newest final blocks are never cleared without being read. Proxies cache responses,
-/// and some nodes list an operation only once it is final, so history may not show these yet.
+/// How many of the newest final blocks are never cleared without being read. Proxies cache
+/// responses, and some nodes list an operation only once it is final, so history may not show these
+/// yet.
 const CACHE_BLOCKS: u32 = 20;
 /// How many blocks must leave our accounts alone before a balance is trusted. Nodes include pending
 /// transactions in a balance.
@@ -76,10 +78,11 @@ enum IdleVerdict {
     HistoryNotServed,
 }
 
-/// Decides whether the blocks after `clean_through` can stay unread. `balances` are those at that block.
+/// Decides whether the blocks after `clean_through` can stay unread. `balances` are those at that
+/// block.
 ///
-/// History is unchanged if its newest entry is no later than `clean_through`. History that is empty,
-/// or that lacks a transfer which we have recorded, counts as not served.
+/// History is unchanged if its newest entry is no later than `clean_through`. History that is
+/// empty, or that lacks a transfer which we have recorded, counts as not served.
 fn decide(clean_through: u32, balances: &str, now: &CollectorReading) -> IdleVerdict {
     if now.balances != balances {
         return IdleVerdict::BalanceChanged;
@@ -152,8 +155,8 @@ pub(crate) async fn running_scan(tx: &mut ReadTx, chain: &Chain) -> store::Resul
     Ok(store::scans::get(tx, chain.network).await?.filter(|_| !is_idle))
 }
 
-/// Takes a running scan to idle. It waits for a moment when nothing moves our balances, which is also
-/// when the books get the balance that they are checked against.
+/// Takes a running scan to idle. It waits for a moment when nothing moves our balances, which is
+/// also when the books get the balance that they are checked against.
 #[derive(Default)]
 pub(crate) struct QuietWatch {
     /// Balances that are not trusted yet, and the head block at which they were read.
@@ -252,8 +255,8 @@ pub(crate) async fn is_up_to_date(
     Ok(is_recent && !store::gaps::has_skipped(tx, chain.network).await?)
 }
 
-/// Checks an idle chain if that is due, and then moves its checkpoint forward or restarts its scan. A
-/// chain that has never been read gets its first checkpoint.
+/// Checks an idle chain if that is due, and then moves its checkpoint forward or restarts its scan.
+/// A chain that has never been read gets its first checkpoint.
 pub(crate) async fn check(
     join: &JoinState,
     chain: &Chain,
@@ -313,8 +316,8 @@ pub(crate) async fn check(
     Ok(())
 }
 
-/// Starts the scan after `last_final`, since no earlier block can pay an order. The blocks that the scan
-/// skips are stored as a gap.
+/// Starts the scan after `last_final`, since no earlier block can pay an order. The blocks that the
+/// scan skips are stored as a gap.
 pub(crate) async fn start_scan(
     change: &mut Change<'_>,
     chain: &Chain,
@@ -399,7 +402,8 @@ impl GapReader {
     }
 }
 
-/// Commits that `gap` is read up to `next`. At its end the engine is woken, since orders may wait for it.
+/// Commits that `gap` is read up to `next`. If that finishes the gap, it wakes the engine, since
+/// orders may be waiting for those blocks.
 async fn shorten(mut change: Change<'_>, chain: &Chain, gap: &Gap, next: u32) -> store::Result<()> {
     store::gaps::advance(&mut change.tx, chain.network, gap, next).await?;
     if next > gap.last {
@@ -408,10 +412,11 @@ async fn shorten(mut change: Change<'_>, chain: &Chain, gap: &Gap, next: u32) ->
     change.commit().await
 }
 
-/// A finding for the books, if the newest blocks of `chain` may hold a payment that is not recorded.
+/// A finding for the books, if the newest blocks of `chain` may hold a payment that is not
+/// recorded.
 ///
-/// A running scan always trails the chain a little, and so does an idle chain with no history, whose
-/// blocks are read at each check. Neither is a finding until it is further behind than that.
+/// A running scan always trails the chain a little, and so does an idle chain with no history,
+/// whose blocks are read at each check. Neither is a finding until it is further behind than that.
 ///
 /// For a period that has come to its `end`, every block before that must have been read or cleared.
 pub(crate) async fn unread_blocks(

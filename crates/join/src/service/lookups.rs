@@ -1,8 +1,8 @@
 //! The chain reads that visitors cause. They are shared, cached and paced, so that visitors cannot
 //! use up the requests that the engine needs.
 //!
-//! Names wait in one queue, and each request to the nodes asks about all that are waiting. So a crowd
-//! costs no more requests than one busy visitor does.
+//! Names wait in one queue, and each request to the nodes asks about all that are waiting. So a
+//! crowd costs no more requests than one busy visitor does.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -144,8 +144,8 @@ impl JoinState {
     ///
     /// # Errors
     ///
-    /// [`OrderError::Busy`] if `client` asks too often or the queue is full, and [`OrderError::Chain`]
-    /// if no quorum of nodes agrees.
+    /// [`OrderError::Busy`] if `client` asks too often or the queue is full, and
+    /// [`OrderError::Chain`] if no quorum of nodes agrees.
     pub(crate) async fn name_exists(
         &self,
         name: &AccountName,

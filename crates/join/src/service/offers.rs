@@ -120,7 +120,7 @@ impl JoinState {
         Ok(offers)
     }
 
-    /// Why a newcomer could not have `quote` on `rail`, if they could not. That also raises an alert.
+    /// Why `quote` cannot be offered on `rail`, or `None` if it can. A reason also raises an alert.
     async fn closure(
         &self,
         tx: &mut ReadTx,

@@ -104,8 +104,8 @@ impl Orders {
     ///
     /// # Errors
     ///
-    /// [`OrderError::NameTaken`], [`OrderError::NameReserved`] or [`OrderError::NameNotAllowed`], and
-    /// [`OrderError::Busy`] or [`OrderError::OverQuota`] if there are too many open orders.
+    /// [`OrderError::NameTaken`], [`OrderError::NameReserved`] or [`OrderError::NameNotAllowed`],
+    /// and [`OrderError::Busy`] or [`OrderError::OverQuota`] if there are too many open orders.
     pub async fn open_order(
         &self,
         username: &AccountName,

@@ -62,9 +62,9 @@ pub(crate) async fn take(
     conclude(change, &order, payment.rail(), outcome).await
 }
 
-/// Whether an order that was withdrawn can be settled all the same, as `worth`. Its name must not be
-/// promised to another. If it has lost its reservation, the funds and the daily cap must cover it as
-/// they stand, since it displaces no one.
+/// Whether an order that was withdrawn can be settled all the same, as `worth`. Its name must not
+/// be promised to another. If it has lost its reservation, the funds and the daily cap must cover
+/// it as they stand, since it displaces no one.
 async fn is_still_possible(
     change: &mut Change<'_>,
     order: &Order,
@@ -136,8 +136,8 @@ async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
     change.journal_payment(id, filed_under, "join.payment.recorded", describe).await
 }
 
-/// Raises an alert for a payment that is held, unless it is dust, may yet buy an account, or sends its
-/// order to review, which has an alert of its own.
+/// Raises an alert for a payment that is held, unless it is dust, may yet buy an account, or sends
+/// its order to review, which has an alert of its own.
 fn alert_if_held(change: &mut Change<'_>, payment: &Payment) {
     use PaymentMatch::{Completing, Overpaid, Part};
     let Payment { id, amount, standing, order, .. } = payment;
@@ -179,8 +179,8 @@ pub(crate) async fn adopt_refund(change: &mut Change<'_>, id: &str) -> Result<()
         .await
 }
 
-/// Stores a payment of which some or all has gone back, or is disputed. If it bought a gift, the gift's
-/// code is revoked with it.
+/// Stores a payment of which some or all has gone back, or is disputed. If it bought a gift, the
+/// gift's code is revoked with it.
 pub(crate) async fn save_returned(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
     store::payments::update(&mut change.tx, payment).await?;
     match payment.order.filter(|_| payment.standing == PaymentMatch::Gift) {
@@ -206,8 +206,8 @@ pub(crate) async fn undo_refund(change: &mut Change<'_>, id: &str, cause: &str) 
         .await
 }
 
-/// Closes one obligation that can no longer be paid. A short payment or a wrong asset goes to review
-/// only once the last has closed, since the right payment may yet come.
+/// Closes one obligation that can no longer be paid. A short payment or a wrong asset goes to
+/// review only once the last has closed, since the right payment may yet come.
 pub(crate) async fn drain(change: &mut Change<'_>, order: Reference, rail: Rail) -> Result<()> {
     if !store::obligations::close(&mut change.tx, order, rail, change.now).await? {
         return Ok(());

@@ -15,9 +15,9 @@ use crate::domain::{
 };
 use crate::store::{self, Result};
 
-/// Whether `order` may have its name, which it may have stopped holding. It may not if an unpaid order
-/// of someone else has been promised that name. A newer order of the same buyer is withdrawn, so that
-/// it stops asking for money.
+/// Whether `order` may have its name, which it may have stopped holding. It may not if an unpaid
+/// order of someone else has been promised that name. A newer order of the same buyer is withdrawn,
+/// so that it stops asking for money.
 pub(crate) async fn claim_name(change: &mut Change<'_>, order: &Order) -> Result<bool> {
     if order.is_gift() {
         return Ok(true);
@@ -39,8 +39,8 @@ pub(crate) async fn claim_name(change: &mut Change<'_>, order: &Order) -> Result
     Ok(true)
 }
 
-/// Makes room in the funds and the daily cap for an account of `worth` that held `payments` buy, as a
-/// new quote would. BLURT that they brought to the provisioning account counts toward it.
+/// Makes room in the funds and the daily cap for an account of `worth` that held `payments` buy, as
+/// a new quote would. BLURT that they brought to the provisioning account counts toward it.
 pub(crate) async fn make_room(
     change: &mut Change<'_>,
     details: &OrderDetails,
@@ -60,8 +60,8 @@ pub(crate) async fn make_room(
     room.make(change, need).await
 }
 
-/// Settles the order of `named` with the held `payments`, which are worth `worth` and keep the markup
-/// of `quote`. The ledger says that it was done `by` that person.
+/// Settles the order of `named` with the held `payments`, which are worth `worth` and keep the
+/// markup of `quote`. The ledger says that it was done `by` that person.
 ///
 /// # Errors
 ///
@@ -84,9 +84,9 @@ pub(crate) async fn spend(
     payments::consume(change, order, named.rail(), payments, worth).await
 }
 
-/// Queues the transfer that refunds a payment of BLURT, or returns how much the funds are short. One
-/// that went to a separate collector is refunded from the provisioning account, which must keep enough
-/// for the open orders.
+/// Queues the transfer that refunds a payment of BLURT, or returns how much the funds are short.
+/// One that went to a separate collector is refunded from the provisioning account, which must keep
+/// enough for the open orders.
 pub(crate) async fn queue_transfer(
     change: &mut Change<'_>,
     payment: &Payment,
@@ -105,8 +105,8 @@ pub(crate) async fn queue_transfer(
     Ok(Ok(()))
 }
 
-/// Asks the provider that took `payment` to send back `amount`, or else all that is left of it. Returns
-/// the provider's reason if it cannot.
+/// Asks the provider that took `payment` to send back `amount`, or else all that is left of it.
+/// Returns the provider's reason if it cannot.
 pub(crate) async fn ask_provider(
     change: &mut Change<'_>,
     payment: &Payment,

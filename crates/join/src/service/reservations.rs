@@ -71,7 +71,7 @@ impl Room {
         after.with_network_fee(self.network_fee).minus(before.with_network_fee(self.network_fee))
     }
 
-    /// Counts the BLURT that held `payments` have put into `account`, for an order that spends them.
+    /// Adds the BLURT that held `payments` have put into `account`, for an order that spends them.
     pub(crate) fn add_own(&mut self, payments: &[Payment], account: &AccountName) {
         let own = payments.iter().map(|it| it.blurt_in(account));
         self.left.funds = own.fold(self.left.funds, i64::saturating_add);
@@ -104,7 +104,7 @@ impl Room {
         ))
     }
 
-    /// Displaces the orders that must give way for `need`. If something is short, it displaces none.
+    /// Displaces the orders that must give way for `need`, or none if that would not be enough.
     pub(crate) async fn make(
         &mut self,
         change: &mut Change<'_>,
@@ -176,8 +176,8 @@ async fn quota(
 ///
 /// # Errors
 ///
-/// [`OrderError::Busy`] if no place can be freed, and [`OrderError::OverQuota`] if the client has too
-/// many unpaid orders. The caller must then drop `change`.
+/// [`OrderError::Busy`] if no place can be freed, and [`OrderError::OverQuota`] if the client has
+/// too many unpaid orders. The caller must then drop `change`.
 pub(crate) async fn take_place(
     change: &mut Change<'_>,
     order: &Order,
@@ -218,8 +218,8 @@ pub(crate) async fn withdraw(
     change.journal(order, "join.order.withdrawn", |it| it.with("reason", why.as_str())).await
 }
 
-/// Withdraws the `orders` whose names the chain shows to be taken. One that is paid, or has money on
-/// its way, is left to go on: its buyer can then spend the payment on another name.
+/// Withdraws the `orders` whose names the chain shows to be taken. One that is paid, or has money
+/// on its way, is left to go on: its buyer can then spend the payment on another name.
 pub(crate) async fn withdraw_for_lost_names(
     mut change: Change<'_>,
     orders: impl IntoIterator<Item = Reference>,

@@ -2,8 +2,8 @@
 //!
 //! A refund's memo names its payment, so it is recorded at once. A funding's memo names only its
 //! order, so an operator must say which payment bought it. Until then, no payment that may be that
-//! one can be refunded or reused. The memos of a sponsored order and of a reward name the budget that
-//! paid, so those are recorded at once too.
+//! one can be refunded or reused. The memos of a sponsored order and of a reward name the budget
+//! that paid, so those are recorded at once too.
 
 use gangway_chain::{Action, BlockTransaction};
 use gangway_core::db::ReadTx;
@@ -114,8 +114,8 @@ async fn report_unclaimed(
     Ok(())
 }
 
-/// Holds an order's payments again if the chain shows that its account was bought with others: it cost
-/// something else, or one of them was refunded. Its funding is then unclaimed.
+/// Holds an order's payments again if the chain shows that its account was bought with others: it
+/// cost something else, or one of them was refunded. Its funding is then unclaimed.
 pub(crate) async fn review(change: &mut Change<'_>, reference: Reference) -> Result<()> {
     let tx = &mut change.tx;
     let subject = reference.to_string();

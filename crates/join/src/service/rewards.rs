@@ -17,17 +17,17 @@ use crate::store::rewards::Charge;
 use crate::store::{self, Result};
 
 impl JoinState {
-    /// Has `reward` paid, unless its key is known, and returns how far it has come. A reward that has
-    /// failed is tried again if it is asked for on a later day.
+    /// Queues the payment of `reward`, unless its key is known, and returns its state. A reward
+    /// that has failed is tried again if it is asked for on a later day.
     ///
-    /// The rewards of one day in UTC cost at most `daily_budget`. A delegation costs what it adds to the
-    /// last one.
+    /// The rewards of one day in UTC cost at most `daily_budget`. A delegation costs what it adds
+    /// to the last one.
     ///
     /// # Errors
     ///
-    /// [`OrderError::OverBudget`], [`OrderError::OutOfFunds`], or [`OrderError::RailClosed`] while the
-    /// chain is in trouble. Nothing is stored then, so ask again later. [`OrderError::BadRequest`] if
-    /// the amount is not BLURT above zero.
+    /// [`OrderError::OverBudget`], [`OrderError::OutOfFunds`], or [`OrderError::RailClosed`] while
+    /// the chain is in trouble. Nothing is stored then, so ask again later.
+    /// [`OrderError::BadRequest`] if the amount is not BLURT above zero.
     pub async fn pay_reward(
         self: &Arc<Self>,
         reward: &Reward,

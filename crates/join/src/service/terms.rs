@@ -69,8 +69,8 @@ impl Terms {
         Claims { reserved: self.claims.reserved, ..*current } == self.claims
     }
 
-    /// What is left for new orders under the `current` claims, in units. If money has moved since the
-    /// reading, this is what was left then, less whatever has been promised since.
+    /// What is left for new orders under the `current` claims, in units. If money has moved since
+    /// the reading, this is what was left then, less whatever has been promised since.
     pub(crate) fn available(&self, current: &Claims) -> i64 {
         let growth = |claim: fn(&Claims, &FeeSchedule) -> i64| {
             claim(current, &self.fees).saturating_sub(claim(&self.claims, &self.fees))

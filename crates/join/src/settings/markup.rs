@@ -171,8 +171,9 @@ const PER_TEN_DOLLARS: &[(i128, &str)] = &[
     (15_000_000, "IRR"),
 ];
 
-/// What the provider charges a US merchant at list price, which is the default surcharge, in `currency`. `None` if its fixed part is not known in that currency,
-/// which is so for none that the provider takes.
+/// What the provider charges a US merchant at list price, which is the default surcharge, in
+/// `currency`. `None` if its fixed part is not known in that currency, which is so for none that
+/// the provider takes.
 pub(crate) fn list_fee(provider: Provider, currency: Currency) -> Option<Fee> {
     let (per_million, fixed) = match provider {
         Provider::Stripe => (29_000, from_us_cents(30, currency)?),

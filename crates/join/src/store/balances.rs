@@ -122,8 +122,8 @@ pub(crate) async fn differences(tx: &mut ReadTx, first: u32, last: u32) -> Resul
     .await
 }
 
-/// The block and the time of the newest transaction within `difference` of which the books know only
-/// the fee.
+/// The block and the time of the newest transaction within `difference` for which the books have
+/// recorded only the fee.
 pub(crate) async fn bare_fee_within(
     tx: &mut ReadTx,
     difference: &Difference,

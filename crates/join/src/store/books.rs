@@ -47,7 +47,8 @@ impl FromRow for Flows {
     }
 }
 
-/// A payment that a restored backup has held again is not consumed, though its order has an account.
+/// A payment that a restored backup has held again is not consumed, though its order has an
+/// account.
 pub(crate) async fn takings(
     tx: &mut ReadTx,
     from: Timestamp,

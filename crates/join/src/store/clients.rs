@@ -91,8 +91,8 @@ impl HolderRow {
     }
 }
 
-/// The orders that hold a reservation, or `with_places` also a place, and have no payment pending at a
-/// provider. Dust does not count as a payment.
+/// The orders that hold a reservation, or `with_places` also a place, and have no payment pending
+/// at a provider. Dust does not count as a payment.
 pub(crate) async fn holders(
     tx: &mut ReadTx,
     with_places: bool,

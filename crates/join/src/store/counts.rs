@@ -60,7 +60,8 @@ pub(crate) async fn backlog(
 }
 
 /// The orders that were opened since `$1`, less the sponsored ones. `kept` is what each was paid
-/// for in BLURT, less the part that has been refunded or taken back. It is null if that leaves nothing.
+/// for in BLURT, less the part that has been refunded or taken back. It is null if that leaves
+/// nothing.
 macro_rules! opened {
     () => {
         "(SELECT reference, created_at, referrer, campaign,

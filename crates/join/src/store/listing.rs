@@ -14,8 +14,8 @@ use super::payments::is_held_for_order;
 use super::sponsored::paid_for_by;
 use crate::domain::{OrderSummary, Payment, PaymentMatch, Rail, Reference};
 
-/// The [`OrderSummary`] of each order that `$orders` selects. It counts where `EXISTS` would do, since
-/// PostgreSQL may answer that for a long page by reading the whole of the other table.
+/// The [`OrderSummary`] of each order that `$orders` selects. It counts where `EXISTS` would do,
+/// since PostgreSQL may answer that for a long page by reading the whole of the other table.
 macro_rules! lines {
     ($orders:expr, $sorted_by:literal) => {
         concat!(
@@ -43,7 +43,8 @@ macro_rules! lines {
 
 /// A page of the orders that meet `$condition`. It takes a [`ListCursor`] and a limit.
 macro_rules! page {
-    // For a few orders among many. With `+ 0`, PostgreSQL cannot look for them by walking all by time.
+    // For a few orders among many. `+ 0` keeps PostgreSQL from walking the whole index by time to
+    // find them.
     (few: $condition:expr) => {
         page!($condition, "created_at + 0")
     };

@@ -64,8 +64,8 @@ pub(crate) async fn of_chain_tx(
     .await
 }
 
-/// The fundings on chain that meet `$condition`, and that their order's outbox does not show, or whose
-/// payments are not all consumed.
+/// The fundings on chain that meet `$condition`, and that their order's outbox does not show, or
+/// whose payments are not all consumed.
 macro_rules! unclaimed {
     ($column:literal, $condition:literal) => {
         concat!(
@@ -82,7 +82,8 @@ macro_rules! unclaimed {
     };
 }
 
-/// What an account cost that the chain shows for the order or its gift, while nothing here has paid for it.
+/// The cost of an account that the chain shows for the order or its gift, if nothing in this
+/// database has paid for it.
 pub(crate) async fn unclaimed_funding(tx: &mut ReadTx, order: Reference) -> Result<Option<Asset>> {
     let cost = tx.optional(sql!(unclaimed!("sent + creation_fee", "subject = $1"), order)).await?;
     match cost {

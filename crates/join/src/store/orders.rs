@@ -256,8 +256,8 @@ pub(crate) async fn set_withdrawal(
     Ok(tx.execute(update).await? == 1)
 }
 
-/// Up to `limit` orders for names that can still be paid, in the order of their references, from the
-/// one after `after`.
+/// Up to `limit` orders for names that can still be paid, in the order of their references, from
+/// the one after `after`.
 pub(crate) async fn asking_for_money(
     tx: &mut ReadTx,
     after: Option<Reference>,

@@ -93,8 +93,8 @@ pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<PendingRefund>> {
     .await
 }
 
-/// The recipient, if it is known, and the amount of each refund that `transaction` is said to make in
-/// the asset of `payment`, apart from the refund of `payment` itself.
+/// The recipient, if it is known, and the amount of each refund that `transaction` is said to make
+/// in the asset of `payment`, apart from the refund of `payment` itself.
 pub(crate) async fn resting_on(
     tx: &mut ReadTx,
     transaction: TransactionId,

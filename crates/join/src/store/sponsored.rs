@@ -7,8 +7,8 @@ use gangway_graphene::{AccountName, Asset};
 use super::Result;
 use crate::domain::{Order, Reference, Sponsor};
 
-/// The `FROM` and `WHERE` of the orders `s` that `$sponsor` pays for, with their provisions `t`. One
-/// that has failed is left out, and so uses nothing up.
+/// The `FROM` and `WHERE` of the orders `s` that `$sponsor` pays for, with their provisions `t`.
+/// One that has failed is left out, and so uses nothing up.
 macro_rules! paid_for_by {
     ($sponsor:literal) => {
         concat!(

@@ -1,9 +1,9 @@
 //! The running totals of the BLURT that is held and matches no order. Strangers can send any number
 //! of such transfers, and every quote needs their sum.
 //!
-//! A total trails its payments, and a reader adds what it lacks. The database's own index finds those
-//! payments, so the sum is exact whoever wrote them. That includes an instance of an older release,
-//! which goes on recording payments during an upgrade.
+//! A total trails its payments, and a reader adds what it lacks. The database's own index finds
+//! those payments, so the sum is exact whoever wrote them. That includes an instance of an older
+//! release, which goes on recording payments during an upgrade.
 
 use std::collections::BTreeMap;
 
@@ -13,8 +13,8 @@ use gangway_core::sql;
 use super::Result;
 
 /// 1 for a payment that its total lacks, -1 for one that it should no longer have, and otherwise 0.
-/// The index `join_payments_untotalled` serves only this very expression, as `ABS(…) = 1`. PostgreSQL
-/// would expect `<> 0` of nearly every row, and read the whole table.
+/// The index `join_payments_untotalled` serves only this very expression, as `ABS(…) = 1`.
+/// PostgreSQL would expect `<> 0` of nearly every row, and read the whole table.
 macro_rules! correction {
     () => {
         "(CASE WHEN disposition = 'held' AND dust = 0 AND reference IS NULL AND symbol = 'BLURT'

@@ -50,8 +50,8 @@ pub(crate) const GIFT_PAGE: &str = "/gift";
 const GIFT_LINK: &str = "/gift/link";
 const TERMS: &str = "/terms";
 
-/// The groups of messages that the first page's script never shows. Leaving them out keeps that page
-/// under 50 KB.
+/// The groups of messages that the first page's script never shows. Leaving them out keeps that
+/// page under 50 KB.
 const LATER_MESSAGES: [&str; 10] = [
     "chooser",
     "delegation",

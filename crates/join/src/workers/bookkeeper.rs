@@ -1,6 +1,6 @@
-//! The worker that keeps the operator's records true: it confirms the refunds that end outside Join,
-//! dates old payments, totals the unmatched ones, and raises an alert when the books differ from the
-//! chain. With none of that to do, it asks no node and no provider.
+//! The worker that keeps the operator's records true: it confirms the refunds that end outside
+//! Join, dates old payments, totals the unmatched ones, and raises an alert when the books differ
+//! from the chain. With none of that to do, it asks no node and no provider.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -278,8 +278,8 @@ impl LeasedWorker for Engine {
 /// How long a new block takes to reach the nodes.
 const SPREAD: Duration = Duration::from_secs(1);
 
-/// Times an engine's polls to come just after each block. The chain makes a block whenever Unix time
-/// is a multiple of three seconds.
+/// Times an engine's polls to come just after each block. The chain makes a block whenever Unix
+/// time is a multiple of three seconds.
 ///
 /// ```text
 ///   block N       poll, sign, send         block N+1

@@ -1,6 +1,6 @@
 //! The worker that runs the [idle check](crate::service::idle) of one chain, and reads its gaps.
-//! Blurt's also closes the obligations that nothing else would close, and withdraws the instructions
-//! of orders whose name has been taken.
+//! Blurt's also closes the obligations that nothing else would close, and withdraws the
+//! instructions of orders whose name has been taken.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -62,8 +62,8 @@ impl Sweeper {
     }
 }
 
-/// Looks up the names of the orders that are asking for money, one request's worth at a time. The scan
-/// cannot do this, since it does not run for an order that is paid on another rail.
+/// Looks up the names of the orders that are asking for money, one request's worth at a time. The
+/// scan cannot do this, since it does not run for an order that is paid on another rail.
 #[derive(Default)]
 struct NameWatch {
     looked_at: Option<Timestamp>,

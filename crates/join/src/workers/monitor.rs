@@ -1,4 +1,4 @@
-//! Watches one chain for trouble, tells the operator about it, and sends the all-clear when it ends.
+//! Watches one chain for trouble, raises an alert about it, and clears the alert when it ends.
 //!
 //! It runs on every instance. While the service is idle and healthy, it asks the nodes only at the
 //! periodic check, and learns of trouble from the reads that visitors cause. While orders are open
@@ -133,7 +133,8 @@ impl Monitor {
         let lease = Lease::new(Engine::lease_of(network), join.db.clone(), join.clock.clone());
         let (is_missing, stuck) =
             (!lease.has_fit_holder().await?, stuck_at.map(Trouble::ScanStuck));
-        // A missing or stuck engine may only be the effect of a failure on this instance. Report the cause.
+        // A missing or stuck engine may only be the effect of a failure on this instance. Report
+        // the cause.
         let cause =
             chain.recent_failure(join.clock.now()).filter(|_| is_missing || stuck.is_some());
         let no_engine =
@@ -150,7 +151,8 @@ impl Monitor {
         let local = self.local.confirm(local, now);
         let engine = self.engine.confirm(engine.filter(|_| local.is_none()), now);
         let is_healthy = is_healthy && engine.is_none();
-        // Recovery takes two healthy steps, because one may fall between a transaction and its replacement.
+        // Recovery takes two healthy steps, because one may fall between a transaction and its
+        // replacement.
         let has_recovered = std::mem::replace(&mut self.was_healthy, is_healthy) && is_healthy;
         // Local trouble closes the rail at once. The engine's trouble closes it after its grace
         // period.

@@ -170,8 +170,8 @@ async fn drain_windows(change: &mut Change<'_>, rail: Rail, blocks: &[Block]) ->
     Ok(())
 }
 
-/// Notes in the ledger each sighted payment that a fork has taken out of its block. Call it before the
-/// sightings are renewed.
+/// Notes in the ledger each sighted payment that a fork has taken out of its block. Call it before
+/// the sightings are renewed.
 async fn report_dropped(
     change: &mut Change<'_>,
     rail: Rail,
@@ -215,8 +215,8 @@ async fn show_reversible(
             list.insert(order, Sighting { latest, amount });
         }
     }
-    // A sighting tells a buyer to wait instead of paying. Dust does that only where it may be the rest
-    // of a short payment.
+    // A sighting tells a buyer to wait instead of paying. Dust does that only where it may be the
+    // rest of a short payment.
     for (order, found) in dust {
         let parts = store::payments::parts(&mut change.tx, order, rail).await?;
         if parts.iter().any(|it| !it.is_dust()) {

@@ -177,7 +177,8 @@ impl Signer<'_> {
         let (tx, payer) = (&mut self.change.tx, provisioning.order.payer());
         let mut is_gone = store::movements::has_refund_for(tx, payer).await?
             || store::payments::is_taken_back(tx, payer).await?;
-        // The budget had room when the order was settled, but a restored backup may have learnt more since.
+        // The budget had room when the order was settled, but a restored backup may have learnt
+        // more since.
         if let Intent::Sponsored(Budget { sponsor, ceiling }) = provisioning.order.intent {
             is_gone |= store::sponsored::count_signed(tx, sponsor).await? >= ceiling;
         }

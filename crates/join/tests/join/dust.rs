@@ -21,8 +21,8 @@ fn send_as_stranger(world: &World, newcomer: &Newcomer, amount: Asset) {
 }
 
 test_on_both_databases! {
-    /// The dust after the first thousand transfers is made unreadable, and too large to add up. So any query that
-    /// reads it or sums it fails.
+    /// The dust after the first thousand transfers is made unreadable, and too large to add up. So
+    /// any query that reads it or sums it fails.
     async fn no_transfer_quote_or_view_reads_more_than_the_first_dust(store: TestDatabase) {
         let mut world = World::new(store).await;
         let carol = world.order("carol").await;

@@ -200,8 +200,8 @@ pub enum Fact {
     Closed,
     /// A refund that the app asked for has gone out, or at BTCPay can be claimed.
     RefundSucceeded(Refund),
-    /// A refund has failed, also one that [was made at the provider](Refund::is_outside). A bank can
-    /// send one back after it succeeded.
+    /// A refund has failed, also one that [was made at the provider](Refund::is_outside). A bank
+    /// can send one back after it succeeded.
     RefundFailed(Refund),
     /// Someone made a refund at the provider.
     RefundedAtProvider(Refund),

@@ -15,7 +15,8 @@ use super::record::CheckoutRecord;
 use crate::{Money, Provider};
 
 const TIME_TO_PAY: Duration = Duration::from_mins(30);
-/// How many of a stock one buyer can hold unpaid. A BTCPay invoice that was replaced still holds one.
+/// How many of a stock one buyer can hold unpaid. A BTCPay invoice that was replaced still holds
+/// one.
 const MAX_HELD: usize = 3;
 
 /// Something to [sell](crate::Pay::sell).

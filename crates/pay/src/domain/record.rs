@@ -122,8 +122,9 @@ impl CheckoutRecord {
         self.is_withdrawn || now >= self.checkout.deadline
     }
 
-    /// Whether no money has moved: no buyer has its URL, or it is a PayPal order that we never tried
-    /// to capture. A restored backup may have forgotten a capture, so PayPal is asked all the same.
+    /// Whether no money has moved: no buyer has its URL, or it is a PayPal order that we never
+    /// tried to capture. A restored backup may have forgotten a capture, so PayPal is asked all the
+    /// same.
     pub(crate) fn is_untouched(&self) -> bool {
         self.provider_id.is_none()
             || self.checkout.provider == Provider::PayPal && self.capturing_at.is_none()

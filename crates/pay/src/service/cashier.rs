@@ -220,8 +220,8 @@ impl Cashier {
         Ok(())
     }
 
-    /// Enqueues the receipt or the notice that `fact` calls for. Each fact commits once, and so does
-    /// its mail.
+    /// Enqueues the receipt or the notice that `fact` calls for. Each fact commits once, and so
+    /// does its mail.
     async fn mail_buyer(
         &self,
         tx: &mut WriteTx,

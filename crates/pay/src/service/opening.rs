@@ -65,8 +65,8 @@ impl Pay {
     /// Opens a checkout for `sale`. A reference has one checkout with each provider, so repeating
     /// the call returns the same checkout. This calls the provider, so hold no transaction.
     ///
-    /// The receipt goes to the address that the buyer gives Stripe or PayPal. If the buyer is one of
-    /// the site's users, call [`open_for`](Self::open_for) instead.
+    /// The receipt goes to the address that the buyer gives Stripe or PayPal. If the buyer is one
+    /// of the site's users, call [`open_for`](Self::open_for) instead.
     ///
     /// # Errors
     ///

@@ -6,17 +6,17 @@ use gangway_core::outbox::Undelivered;
 
 use crate::{Checkout, Notice, Order};
 
-/// An app's hooks. Each does nothing unless the app writes it. An app that calls [`Pay::sell`](crate::Pay::sell) needs
-/// at most [`fulfil`](Self::fulfil) and [`revoke`](Self::revoke). One that opens its own checkouts
-/// needs [`record`](Self::record).
+/// An app's hooks. Each does nothing unless the app writes it. An app that calls
+/// [`Pay::sell`](crate::Pay::sell) needs at most [`fulfil`](Self::fulfil) and
+/// [`revoke`](Self::revoke). One that opens its own checkouts needs [`record`](Self::record).
 ///
 /// Implement it for a type that holds the app's [`Context`](gangway_web::Context), and a hook can
 /// enqueue and cancel messages in its transaction.
 #[async_trait]
 pub trait Seller: Send + Sync + 'static {
     /// Delivers what was ordered, in the transaction that records its payment. Exactly one call for
-    /// each order commits. A payment with a [flaw](crate::Payment::flaw) fulfils nothing. Make no network
-    /// call here.
+    /// each order commits. A payment with a [flaw](crate::Payment::flaw) fulfils nothing. Make no
+    /// network call here.
     ///
     /// # Errors
     ///
@@ -61,8 +61,8 @@ pub trait Seller: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Runs at least once after each [`Fact::Paid`](crate::Fact::Paid), from the outbox. Use it for effects outside
-    /// the database, such as a call to a warehouse.
+    /// Runs at least once after each [`Fact::Paid`](crate::Fact::Paid), from the outbox. Use it for
+    /// effects outside the database, such as a call to a warehouse.
     ///
     /// # Errors
     ///

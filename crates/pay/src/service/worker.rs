@@ -20,8 +20,8 @@ const FAILURES_BEFORE_ALERT: u32 = 5;
 
 #[async_trait]
 impl LeasedWorker for Cashier {
-    /// Reviews a batch of the checkouts that are due. One that fails is postponed, and does not delay
-    /// the others.
+    /// Reviews a batch of the checkouts that are due. One that fails is postponed, and does not
+    /// delay the others.
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         let Pay { db, app, clock, .. } = &self.pay;
         let due = store::due(&mut db.read().await?, app, clock.now(), self.batch).await?;

@@ -88,7 +88,7 @@ async fn sell_ticket(
     seats.pay.sell(user.id, ticket.provider(provider)).await
 }
 
-/// Names no buyer, as a program written for 0.1.0 does.
+/// Opens its own checkout, and names no buyer.
 async fn sell_mug(
     State(Seats { context, pay, origin }): State<Seats>,
     Path(provider): Path<Provider>,

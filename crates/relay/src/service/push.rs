@@ -60,8 +60,8 @@ impl Pusher {
         })
     }
 
-    /// Whether `endpoint` may be called, judging by the URL alone. The HTTP client checks the addresses
-    /// of a host name at each delivery.
+    /// Whether `endpoint` may be called, judging by the URL alone. The HTTP client checks the
+    /// addresses of a host name at each delivery.
     pub(super) fn may_call(&self, endpoint: &str) -> bool {
         let Ok(url) = urls::parse_secure(endpoint) else { return false };
         let address = match url.host() {

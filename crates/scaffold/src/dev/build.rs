@@ -71,8 +71,8 @@ impl Diagnostic {
         in_template.or_else(|| Some(format!("{}:{}", span.file_name, span.line_start)))
     }
 
-    /// The compiler blames a struct's attribute for a name that is wrong in its template. This finds
-    /// the line of the template that uses the name, or else of one that it extends.
+    /// The compiler blames a struct's attribute for a name that is wrong in its template. This
+    /// finds the line of the template that uses the name, or else of one that it extends.
     fn mention(&self, root: &Path, span: &Span) -> Option<String> {
         let name = self.message.split('`').nth(1)?;
         let source = fs::read_to_string(root.join(&span.file_name)).ok()?;

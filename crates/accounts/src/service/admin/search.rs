@@ -27,7 +27,8 @@ pub(crate) struct Found {
     pub(crate) next: Option<String>,
 }
 
-/// The newest users, the one whose id `query` is, or those whose address or username starts with it.
+/// The newest users, the one whose id `query` is, or those whose address or username starts with
+/// it.
 pub(crate) async fn find(
     records: &Records,
     query: &str,

@@ -1,4 +1,4 @@
-//! Creating, correcting, suspending and resuming tenants. Each change is in the default tenant's ledger.
+//! Creates, edits, suspends and resumes tenants. The default tenant's ledger records each change.
 
 use gangway_core::Tenant;
 use gangway_core::ledger::Event;

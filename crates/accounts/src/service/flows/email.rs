@@ -1,8 +1,8 @@
 //! Changing one's e-mail address.
 //!
-//! The user proves who they are, and a link goes to the new address. The link works only in a session
-//! of that user, so a stranger who gets it through a typing error gains nothing. The old address is
-//! told at both steps, and a password reset between the two voids the link.
+//! The user proves who they are, and a link goes to the new address. The link works only in a
+//! session of that user, so a stranger who gets it through a typing error gains nothing. The old
+//! address is told at both steps, and a password reset between the two voids the link.
 
 use gangway_core::Id;
 use gangway_web::Error;
@@ -76,8 +76,8 @@ pub(crate) async fn inspect(caller: &Caller, token: &str) -> Result<EmailAddress
     Ok(redeem(caller, token, &mut ChangeSet::default()).await?.1)
 }
 
-/// Changes the address, and starts a new session in this browser. All others end, and so do the links
-/// and the code that were sent to the old address.
+/// Changes the address, and starts a new session in this browser. All others end, and so do the
+/// links and the code that were sent to the old address.
 pub(crate) async fn confirm(caller: &Caller, request: &Token) -> Result<User, Error> {
     retrying(|| async {
         let mut changes = ChangeSet::default();
@@ -111,8 +111,8 @@ async fn redeem(
     is_latest.then_some((account, email)).ok_or_else(bad_token)
 }
 
-/// Closes a registration of `email` that was never confirmed. Anyone can make one, so it must not keep
-/// the address from someone who has just shown that it is theirs.
+/// Closes a registration of `email` that was never confirmed. Anyone can make one, so it must not
+/// keep the address from someone who has just shown that it is theirs.
 async fn make_free(caller: &Caller, email: &EmailAddress) -> Result<(), Error> {
     let Some(mut holder) = Account::find(&caller.records, Handle::Email(email)).await? else {
         return Ok(());

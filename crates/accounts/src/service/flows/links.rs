@@ -41,7 +41,8 @@ pub(crate) struct TokenAndPassword {
 pub(crate) struct Reset {
     pub(crate) token: String,
     pub(crate) password: String,
-    /// The ids of the passkeys to keep. All others are removed, since an intruder may have added one.
+    /// The ids of the passkeys to keep. All others are removed, since an intruder may have added
+    /// one.
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub(crate) keep_passkeys: Vec<Id>,

@@ -152,9 +152,9 @@ pub(crate) async fn sign_in(context: &RequestContext, answer: &Answer) -> Result
     .await
 }
 
-/// The library demands a counter that rises, and that a key never becomes syncable. But an update of
-/// a phone can make its keys syncable, and the devices that share such a key do not share a counter.
-/// The flag is covered by the signature that the library then checks.
+/// The library demands a counter that rises, and that a key never becomes syncable. But an update
+/// of a phone can make its keys syncable, and the devices that share such a key do not share a
+/// counter. The flag is covered by the signature that the library then checks.
 fn key_to_check(passkey: &Passkey, assertion: &PublicKeyCredential) -> DiscoverableKey {
     let mut credential = Credential::from(passkey.credential.clone());
     let flags = assertion.response.authenticator_data.get(FLAGS_AT);

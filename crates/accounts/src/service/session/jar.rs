@@ -8,7 +8,8 @@
 //! | `device` | An id that is signed for this kind of browser. It outlasts the session. |
 //! | `identity` | Hints for the page's scripts. The server never reads it. |
 //!
-//! The proof covers the device, so an access token that leaks is of no use without two more cookies.
+//! The proof covers the device, so an access token that leaks is of no use without two more
+//! cookies.
 
 use std::time::Duration;
 

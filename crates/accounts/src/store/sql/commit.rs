@@ -176,8 +176,8 @@ struct Effect<'a> {
 }
 
 impl<'a> Effect<'a> {
-    /// Checks `writes` in order against the stored versions. Returns `None` if one is a conflict. It
-    /// writes nothing, so that a conflict leaves the group's transaction as it was.
+    /// Checks `writes` in order against the stored versions. Returns `None` if one is a conflict.
+    /// It writes nothing, so that a conflict leaves the group's transaction as it was.
     async fn of(tx: &mut WriteTx, writes: &'a [Write]) -> Result<Option<Self>, DbError> {
         let names = Vec::from_iter(writes.iter().map(|write| (write.kind, &*write.key)));
         let stored = versions_of(tx, &names).await?;

@@ -1,4 +1,4 @@
-//! What only Firestore can get wrong: its limits, and data that was changed behind the store's back.
+//! What only Firestore can get wrong: its limits, and data that was changed outside the store.
 
 mod refusals;
 

@@ -87,8 +87,8 @@ impl Admin {
     ///
     /// # Errors
     ///
-    /// It is refused if there is neither, if it is less than the creation fee or than the BLURT that
-    /// was paid after the markup, or if it is more than any order could be worth.
+    /// It is refused if there is neither, if it is less than the creation fee or than the BLURT
+    /// that was paid after the markup, or if it is more than any order could be worth.
     fn appraise(
         &self,
         quote: Option<Quote>,

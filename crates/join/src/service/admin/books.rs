@@ -89,8 +89,8 @@ impl Admin {
     }
 
     /// Books a change of the provisioning account's balance that Join did not make and cannot see,
-    /// such as a move to savings. `amount` is negative for what went out, and is by default the whole
-    /// of the oldest difference. `block` says when it happened.
+    /// such as a move to savings. `amount` is negative for what went out, and is by default the
+    /// whole of the oldest difference. `block` says when it happened.
     ///
     /// # Errors
     ///

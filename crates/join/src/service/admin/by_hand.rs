@@ -61,8 +61,8 @@ impl Admin {
     }
 }
 
-/// The payment that `name` means. Once the refund `is_sent`, that may be one whose refund was ordered
-/// before.
+/// The payment that `name` means. If the refund `is_sent`, this also finds a payment whose refund
+/// was already ordered.
 async fn refundable(tx: &mut ReadTx, name: &str, is_sent: bool) -> Result<Payment> {
     require_caught_up(tx).await?;
     let payment = match super::payment(tx, name.trim()).await? {

@@ -77,13 +77,13 @@ impl IssuedInvitation {
 }
 
 impl Admin {
-    /// Makes a batch of invitations. They reserve no funds: each use is checked against the funds as they
-    /// then stand.
+    /// Makes a batch of invitations. They reserve no funds: each use is checked against the funds
+    /// as they then stand.
     ///
     /// # Errors
     ///
-    /// [`AdminError::Refused`](super::AdminError::Refused) if a number is out of range, or the referrer
-    /// has no account.
+    /// [`AdminError::Refused`](super::AdminError::Refused) if a number is out of range, or the
+    /// referrer has no account.
     pub async fn invite(&self, terms: InvitationTerms) -> Result<Vec<IssuedInvitation>> {
         let InvitationTerms { count, uses, days, balance, referrer, campaign, note } = terms;
         if !(1..=MAX_BATCH).contains(&count) {
@@ -133,12 +133,13 @@ impl Admin {
         Ok(issued)
     }
 
-    /// Voids the invitation that `name` means: its id, its code or its link. Accounts that it has paid
-    /// for are not affected. A gift's payment then waits for a refund.
+    /// Voids the invitation that `name` means: its id, its code or its link. Accounts that it has
+    /// paid for are not affected. A gift's payment then waits for a refund.
     ///
     /// # Errors
     ///
-    /// [`AdminError::Refused`](super::AdminError::Refused) if there is none, or it is revoked already.
+    /// [`AdminError::Refused`](super::AdminError::Refused) if there is none, or it is revoked
+    /// already.
     pub async fn revoke_invitation(&self, name: &str) -> Result<()> {
         let mut change = self.join.change(None).await?;
         let invitation = match (parse::reference(name), name.parse()) {

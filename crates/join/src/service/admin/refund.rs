@@ -18,8 +18,8 @@ pub enum RefundOrder {
     To(AccountName),
     /// Through the provider that took it.
     ThroughProvider,
-    /// HIVE or STEEM, whose keys we do not hold: the operator will send it, with a memo that names the
-    /// payment. The refund is done once the scan meets that transfer.
+    /// HIVE or STEEM, whose keys we do not hold: the operator will send it, with a memo that names
+    /// the payment. The refund is done once the scan meets that transfer.
     ByHand,
     /// The operator has sent it in this transaction, which is checked against the chain.
     MadeByHand(TransactionId),
@@ -28,13 +28,14 @@ pub enum RefundOrder {
 }
 
 impl Admin {
-    /// Refunds a held payment. It is marked as refunded in the same transaction, so nothing else can use
-    /// it. If the refund later fails, the payment is held again.
+    /// Refunds a held payment. It is marked as refunded in the same transaction, so nothing else
+    /// can use it. If the refund later fails, the payment is held again.
     ///
     /// # Errors
     ///
-    /// [`AdminError::Refused`](super::AdminError::Refused) if the payment is not held, may have bought an
-    /// account before a restore, or cannot go back in the way that `how` says, or if the funds are short.
+    /// [`AdminError::Refused`](super::AdminError::Refused) if the payment is not held, may have
+    /// bought an account before a restore, or cannot go back in the way that `how` says, or if the
+    /// funds are short.
     pub async fn refund(&self, payment: &str, how: RefundOrder) -> Result<RefundState> {
         let terms = match &how {
             RefundOrder::To(destination) => Some(self.check_destination(destination).await?),

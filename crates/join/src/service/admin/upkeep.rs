@@ -48,8 +48,8 @@ impl Admin {
     ///
     /// # Errors
     ///
-    /// [`AdminError::Refused`](super::AdminError::Refused) if it is on no list, or if it is a buyer's
-    /// money that waits for a decision.
+    /// [`AdminError::Refused`](super::AdminError::Refused) if it is on no list, or if it is a
+    /// buyer's money that waits for a decision.
     pub async fn dismiss(&self, id: &str) -> Result<()> {
         let mut change = self.join.change(None).await?;
         let id = parse::payment_id(id).unwrap_or_default();

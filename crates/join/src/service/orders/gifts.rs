@@ -16,12 +16,14 @@ const TOKEN_LIFETIME: SignedDuration = SignedDuration::from_hours(10 * 365 * 24)
 const CAMPAIGN: &str = "gift";
 
 impl Orders {
-    /// Opens an order for a gift. It is paid like any other. `buyer` becomes the referrer of the account.
+    /// Opens an order for a gift. It is paid like any other. `buyer` becomes the referrer of the
+    /// account.
     ///
     /// # Errors
     ///
-    /// [`OrderError::UnknownAccount`] if `buyer` has no account, [`OrderError::RailOff`] if nothing is
-    /// sold, and [`OrderError::Busy`] or [`OrderError::OverQuota`] if there are too many open orders.
+    /// [`OrderError::UnknownAccount`] if `buyer` has no account, [`OrderError::RailOff`] if nothing
+    /// is sold, and [`OrderError::Busy`] or [`OrderError::OverQuota`] if there are too many open
+    /// orders.
     pub async fn open_gift(&self, buyer: Option<&AccountName>) -> Result<OrderAccess, OrderError> {
         if let Some(buyer) = buyer
             && !self.has_account(buyer).await?
@@ -53,7 +55,8 @@ impl Orders {
         })
     }
 
-    /// The code of the gift that `token` opens. With `is_renewed` it is a new one, and the last is void.
+    /// The code of the gift that `token` opens. With `is_renewed`, it makes a new code and voids
+    /// the previous one.
     ///
     /// # Errors
     ///

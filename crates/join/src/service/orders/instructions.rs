@@ -1,4 +1,4 @@
-//! Tells a newcomer how to pay, once it is certain that the payment will be seen and can be honoured.
+//! Tells a newcomer how to pay, once the payment is certain to be seen and can be honoured.
 //!
 //! The obligation and the cursor from which its blocks will be scanned commit together, before the
 //! instructions are shown. So no payment can fall into a block that the scan skips. A provider's
@@ -217,7 +217,7 @@ async fn reserve(
     let mut share = Share::reserved_by(earlier);
     share.include(rail, new.reserved.units);
     if let Err(shortage) = room.make(change, need).await? {
-        // A busy client may be refused what a newcomer would get, and that is no cause for an alert.
+        // A busy client may be refused what a newcomer would get. That needs no alert.
         let mut of_newcomer = Room::read(join, &mut change.tx, terms, None).await?;
         return Err(match of_newcomer.find(&mut change.tx, need).await? {
             Ok(_) => OrderError::OverQuota,

@@ -1,4 +1,4 @@
-//! What a buyer can do about a payment that bought nothing: use it, take it back, or ask the operator.
+//! What a buyer can do about a held payment: use it, take it back, or ask the operator.
 //!
 //! The order's [statement](JoinState::statement) offers exactly what these allow, by the same
 //! functions. Each action decides again in the transaction that carries it out.
@@ -32,8 +32,8 @@ const MAX_DUST_COUNTED: u32 = 1_000;
 const KEPT_FOR_EACH_ADVANCED: i64 = 4;
 
 impl JoinState {
-    /// Every payment of the order, and what its buyer can do by the terms that were last read. It asks
-    /// no node.
+    /// Every payment of the order, and what its buyer can do by the terms that were last read. It
+    /// asks no node.
     pub(crate) async fn statement(
         &self,
         tx: &mut ReadTx,
@@ -124,14 +124,14 @@ async fn known_history(tx: &mut ReadTx, details: &OrderDetails) -> store::Result
 }
 
 impl Orders {
-    /// Has the order's account made with a held payment that covers today's price.
+    /// Buys the order's account with a held payment that covers today's price.
     ///
     /// # Errors
     ///
     /// [`OrderError::NotOffered`] unless the statement says that the payment can be used,
     /// [`OrderError::NameTaken`] or [`OrderError::NameReserved`] if the name is no longer free, and
-    /// [`OrderError::RailClosed`] if a new quote would be refused for the funds, the daily cap or the
-    /// chain. The payment then stays held.
+    /// [`OrderError::RailClosed`] if a new quote would be refused for the funds, the daily cap or
+    /// the chain. The payment then stays held.
     pub async fn use_payment(&self, token: &Token, payment: &str) -> Result<View, OrderError> {
         let (details, named, history) =
             self.held(&mut self.join.db.read().await?, token, payment).await?;
@@ -156,14 +156,15 @@ impl Orders {
         self.reread_and_commit(change, token).await
     }
 
-    /// Sends a held payment back to where it came from, less what that costs us. `signer` has signed a
-    /// challenge that was issued at `challenge_issued_at`, and must be the order's owner key.
+    /// Sends a held payment back to where it came from, less what that costs us. `signer` has
+    /// signed a challenge that was issued at `challenge_issued_at`, and must be the order's owner
+    /// key.
     ///
     /// # Errors
     ///
-    /// [`OrderError::NotOffered`] unless the statement offers that refund, [`OrderError::BadProof`] for
-    /// another key or a challenge that was used before, and [`OrderError::RailClosed`] if the refund
-    /// cannot be sent now. The payment then stays held.
+    /// [`OrderError::NotOffered`] unless the statement offers that refund, [`OrderError::BadProof`]
+    /// for another key or a challenge that was used before, and [`OrderError::RailClosed`] if the
+    /// refund cannot be sent now. The payment then stays held.
     pub async fn refund_payment(
         &self,
         token: &Token,
@@ -174,7 +175,8 @@ impl Orders {
         self.refund(token, payment, Some((signer, challenge_issued_at))).await
     }
 
-    /// The same for a gift, which has no keys, so its token is enough. This revokes the gift's code.
+    /// The same for a gift, which has no keys, so its token is enough. This revokes the gift's
+    /// code.
     ///
     /// # Errors
     ///

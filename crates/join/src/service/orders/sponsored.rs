@@ -1,5 +1,5 @@
-//! Opens and settles [sponsored orders](crate::domain::sponsor): those that redeem an invitation, and
-//! the relay's sign-ups.
+//! Opens and settles [sponsored orders](crate::domain::sponsor): those that redeem an invitation,
+//! and the relay's sign-ups.
 //!
 //! The budget, the name and the funds are read in the transaction that takes them. So of two people
 //! who race for the last of anything, one gets it.
@@ -70,13 +70,13 @@ impl SignUp {
 }
 
 impl JoinState {
-    /// Has an account made at the operator's cost, with no posting delegate and no referral. The same
+    /// Orders an account at the operator's cost, with no posting delegate and no referral. The same
     /// name and keys give the same sign-up again, unless that has failed.
     ///
     /// # Errors
     ///
-    /// [`OrderError::OverBudget`] at the ceiling, and those of [`Orders::redeem`] that are not about a
-    /// code. Nothing is used up then.
+    /// [`OrderError::OverBudget`] at the ceiling, and those of [`Orders::redeem`] that are not
+    /// about a code. Nothing is used up then.
     pub async fn sign_up(
         self: &Arc<Self>,
         name: &AccountName,
@@ -161,15 +161,16 @@ impl Orders {
         })
     }
 
-    /// Has an account made with one use of an invitation. The same code, name and keys give the same
+    /// Orders an account with one use of an invitation. The same code, name and keys give the same
     /// order again. If the account cannot be made, the use is given back.
     ///
     /// # Errors
     ///
     /// [`OrderError::BadInvitation`]; [`OrderError::NameTaken`], [`OrderError::NameReserved`] or
-    /// [`OrderError::NameNotAllowed`]; [`OrderError::OutOfFunds`] or [`OrderError::Paused`], which never
-    /// stop a gift; and [`OrderError::RailClosed`] while the chain is in trouble, a restored backup is
-    /// catching up, or a gift's payment seems to have been sent back. Nothing is used up then.
+    /// [`OrderError::NameNotAllowed`]; [`OrderError::OutOfFunds`] or [`OrderError::Paused`], which
+    /// never stop a gift; and [`OrderError::RailClosed`] while the chain is in trouble, a restored
+    /// backup is catching up, or a gift's payment seems to have been sent back. Nothing is used up
+    /// then.
     pub async fn redeem(
         &self,
         code: &InvitationCode,
@@ -223,8 +224,8 @@ fn require_valid(invitation: &Invitation, now: Timestamp) -> Result<(), OrderErr
     invitation.fault(now).map_or(Ok(()), |fault| Err(OrderError::BadInvitation(fault)))
 }
 
-/// Stores `order`, settles it from its budget, and returns its token. After an error, the caller must
-/// drop `change`.
+/// Stores `order`, settles it from its budget, and returns its token. After an error, the caller
+/// must drop `change`.
 async fn settle(
     change: &mut Change<'_>,
     order: &Order,
@@ -260,8 +261,8 @@ async fn settle(
     Ok(token)
 }
 
-/// Refuses while the chain shows a payment of `gift` sent back by hand. Only an operator knows whether
-/// that transfer is its refund, so the gift is not revoked.
+/// Refuses while the chain shows a payment of `gift` sent back by hand. Only an operator knows
+/// whether that transfer is its refund, so the gift is not revoked.
 async fn require_not_sent_back(change: &mut Change<'_>, gift: Reference) -> Result<(), OrderError> {
     let mut payments = store::payments::held_for(&mut change.tx, gift).await?;
     payments.retain(Payment::is_unused_gift);

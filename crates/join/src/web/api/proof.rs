@@ -1,4 +1,4 @@
-//! How a browser proves that it has an order's backup: it signs a fresh challenge with the owner key.
+//! A browser proves that it has an order's backup by signing a fresh challenge with the owner key.
 //!
 //! The signed text starts with a label where a transaction has its chain id, and names this site.
 //! For a refund it has another label, and names the payment. So a signature is valid for nothing

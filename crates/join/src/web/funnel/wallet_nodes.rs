@@ -62,8 +62,8 @@ impl WalletNodes {
         Self { named: named.collect(), well_known: PUBLIC_NODES, is_site_local }
     }
 
-    /// The nodes for wallets on `network`, best first. `pool` has the URL of each node that the server
-    /// uses there, and whether it is healthy.
+    /// The nodes for wallets on `network`, best first. `pool` has the URL of each node that the
+    /// server uses there, and whether it is healthy.
     pub(super) fn offer<'a>(
         &self,
         network: Network,

@@ -1,4 +1,4 @@
-//! Which payments bought an account, when a backup comes to another answer than the old database did.
+//! Which payments bought an account, when a restored backup and the lost database disagree.
 
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::Outage;
