@@ -2,12 +2,10 @@
 //! nodes.
 
 use std::fmt::{self, Display};
-use std::num::NonZero;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
-use std::sync::{Arc, LazyLock};
-use std::thread::available_parallelism;
 use std::time::Duration;
 
 use gangway_core::outbound::OutboundError;
@@ -16,7 +14,6 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use tokio::sync::Semaphore;
 
 use crate::refusal::{ErrorReply, Refusal};
 use crate::served::read_blocks;
@@ -31,10 +28,6 @@ const USUAL_LIMITS: [u32; 9] = [500, 200, 100, 50, 20, 10, 5, 2, 1];
 
 /// A reply of this size takes several times longer to parse than to hand to another thread.
 const LONG_REPLY_BYTES: usize = 64 * 1024;
-
-/// More threads than cores would parse no sooner, and each holds memory of its own.
-static FREE_CORES: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(available_parallelism().map_or(1, NonZero::get)));
 
 pub struct Node {
     url: NodeUrl,
@@ -260,7 +253,6 @@ impl Node {
         if reply.len() < LONG_REPLY_BYTES || !self.transport.allows_threads() {
             return read_blocks(&reply, network);
         }
-        let _core = FREE_CORES.acquire().await;
         let reading = tokio::task::spawn_blocking(move || read_blocks(&reply, network));
         reading.await.map_err(|_| RpcError::Malformed)?
     }

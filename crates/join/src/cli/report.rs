@@ -169,14 +169,18 @@ pub(super) async fn left_out(admin: &Admin) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn payment_line(Received { payment, username, .. }: &Received) -> String {
+fn payment_line(Received { payment, username, is_refunding, .. }: &Received) -> String {
     let from = payment.sender().map(|it| format!("from @{it}, ")).unwrap_or_default();
     let about = match payment.order.zip(username.as_ref()) {
         Some((order, name)) => format!("order {order} for @{name}"),
         None => format!("memo {:?}", shown_memo(payment.memo())),
     };
     let Payment { id, amount, paid_at, disposition, .. } = payment;
-    let state = if payment.is_held() { wording::why_held(payment) } else { disposition.as_str() };
+    let state = match (payment.is_held(), is_refunding) {
+        (true, _) => wording::why_held(payment),
+        (false, true) => "being refunded",
+        (false, false) => disposition.as_str(),
+    };
     format!("{}  {id:20}  {amount:>16}  {state:17}  {from}{about}", paid_at.strftime("%F %R"))
 }
 

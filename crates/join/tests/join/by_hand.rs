@@ -24,6 +24,20 @@ fn send(world: &World, from: &str, to: &str, amount: &str, memo: &str) -> Transa
     chain.transfer(from, to, amount.parse().unwrap(), memo).unwrap()
 }
 
+#[tokio::test]
+async fn an_orders_reference_names_its_payment_also_after_the_refund_was_ordered() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    let (dave, _) = world.order_by("dave", Rail::HIVE).await;
+    world.send(Rail::HIVE, "9.000 HIVE", dave.reference);
+    world.finalize().await;
+    let (admin, order) = (world.admin(), dave.reference.to_string());
+    assert_eq!(admin.refund(&order, RefundOrder::ByHand).await.unwrap(), RefundState::Pending);
+
+    let sent = RefundOrder::MadeByHand(send(&world, "join", "alice", "9.000 HIVE", ""));
+    world.make_final();
+    assert_eq!(admin.refund(&order, sent).await.unwrap(), RefundState::Done);
+}
+
 test_on_both_databases! {
     async fn a_transaction_refunds_only_what_it_sent(store: TestDatabase) {
         let (world, held) = holding_two(store).await;

@@ -8,6 +8,7 @@ use super::{Admin, Result, held_payment, refuse, require_caught_up, require_unsp
 use crate::domain::transfer::NotItsRefund;
 use crate::domain::{OtherTransfer, Payment, RefundState};
 use crate::service::by_hand::{self, Found};
+use crate::store;
 
 impl Admin {
     /// Records that the operator has sent the refund of `name` in `transaction` or, with none, that
@@ -65,9 +66,10 @@ impl Admin {
 /// was already ordered.
 async fn refundable(tx: &mut ReadTx, name: &str, is_sent: bool) -> Result<Payment> {
     require_caught_up(tx).await?;
-    let payment = match super::payment(tx, name.trim()).await? {
-        Some(payment) if is_sent && by_hand::is_unsettled(tx, &payment).await? => payment,
-        _ => held_payment(tx, name, false).await?,
+    let ordered = if is_sent { only_unsettled(tx, name.trim()).await? } else { None };
+    let payment = match ordered {
+        Some(payment) => payment,
+        None => held_payment(tx, name, false).await?,
     };
     if !by_hand::is_used_on(payment.rail()) {
         refuse!("Only HIVE and STEEM are refunded by hand. Join makes this refund itself.");
@@ -76,6 +78,21 @@ async fn refundable(tx: &mut ReadTx, name: &str, is_sent: bool) -> Result<Paymen
         require_unspent(tx, payment.order).await?;
     }
     Ok(payment)
+}
+
+/// The payment that still awaits its refund, if `name` is its id, or an order with no other such.
+async fn only_unsettled(tx: &mut ReadTx, name: &str) -> Result<Option<Payment>> {
+    let named = match name.parse() {
+        Ok(order) => store::payments::of_order(tx, order).await?,
+        Err(_) => Vec::from_iter(super::payment(tx, name).await?),
+    };
+    let mut unsettled = Vec::new();
+    for payment in named {
+        if by_hand::is_unsettled(tx, &payment).await? {
+            unsettled.push(payment);
+        }
+    }
+    Ok(unsettled.pop().filter(|_| unsettled.is_empty()))
 }
 
 async fn check<'a>(
