@@ -138,6 +138,7 @@ async fn back_up(settings: Settings, context: &Context, folder: &Path) -> Result
     let shown = folder.display();
     ensure!(folder.symlink_metadata().is_err(), "{shown} exists already; name a new folder");
     let parent = folder.parent().context("name a folder below the root")?;
+    ensure!(parent.is_dir(), "there is no folder {}; make it first", parent.display());
     let draft = tempfile::Builder::new().prefix(".unfinished-backup-").tempdir_in(parent);
     let draft = draft.with_context(|| format!("cannot write in {}", parent.display()))?;
 
