@@ -41,6 +41,8 @@ use std::time::{Duration, Instant};
 
 use clap::{Parser, value_parser};
 use futures_util::{StreamExt, stream};
+use gangway_chain::compute;
+use tokio::runtime::Builder;
 
 use crate::report::Report;
 
@@ -57,7 +59,7 @@ struct Options {
     /// How many runs to make [default: 1, or as many as fit into --minutes]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     runs: Option<u32>,
-    /// Start no run after this many minutes.
+    /// Stop after about this many minutes.
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     minutes: Option<u32>,
     /// How many runs to make at once, which changes no output [default: one for each core]
@@ -71,9 +73,11 @@ struct Options {
     timeline: bool,
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    match sweep(&Options::parse()).await {
+/// Runs are reported in order, and a long one must not leave the other cores idle.
+const RUNS_AHEAD_PER_JOB: usize = 8;
+
+fn main() -> ExitCode {
+    match sweep_on_threads(&Options::parse()) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
@@ -83,17 +87,22 @@ async fn main() -> ExitCode {
     }
 }
 
+fn sweep_on_threads(options: &Options) -> io::Result<bool> {
+    let jobs = options.jobs.map_or_else(compute::cores, |jobs| jobs.get().into());
+    let runtime = Builder::new_current_thread().max_blocking_threads(jobs).build()?;
+    runtime.block_on(sweep(options, jobs))
+}
+
 /// Whether every run kept every rule.
-async fn sweep(options: &Options) -> io::Result<bool> {
+async fn sweep(options: &Options, jobs: usize) -> io::Result<bool> {
     let started = Instant::now();
     let budget = options.minutes.map(|minutes| Duration::from_mins(minutes.into()));
     let runs = options.runs.unwrap_or(if budget.is_some() { u32::MAX } else { 1 });
     let seeds = (options.seed..=options.seed.saturating_add(runs - 1))
         .take_while(|_| budget.is_none_or(|budget| started.elapsed() < budget));
-    let cores = std::thread::available_parallelism()?.get();
     let mut outcomes = stream::iter(seeds)
         .map(|seed| tokio::task::spawn_blocking(move || run::simulate(seed)))
-        .buffered(options.jobs.map_or(cores, |jobs| jobs.get().into()));
+        .buffered(jobs * RUNS_AHEAD_PER_JOB);
 
     let mut report = Report::new(io::stdout(), options.timeline);
     while let Some(outcome) = outcomes.next().await {

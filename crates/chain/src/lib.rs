@@ -20,6 +20,7 @@
 //! ```
 
 mod block;
+pub mod compute;
 mod follower;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;

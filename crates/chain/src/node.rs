@@ -18,7 +18,7 @@ use serde_json::value::RawValue;
 use crate::refusal::{ErrorReply, Refusal};
 use crate::served::read_blocks;
 use crate::transport::MAX_BATCH_REPLY_BYTES;
-use crate::{Block, HttpReply, NodeUrl, Transport};
+use crate::{Block, HttpReply, NodeUrl, Transport, compute};
 
 /// The most calls that any node is asked in one batch.
 const MAX_BATCH: u32 = 1_000;
@@ -253,7 +253,7 @@ impl Node {
         if reply.len() < LONG_REPLY_BYTES || !self.transport.allows_threads() {
             return read_blocks(&reply, network);
         }
-        let reading = tokio::task::spawn_blocking(move || read_blocks(&reply, network));
+        let reading = compute::spawn(move || read_blocks(&reply, network));
         reading.await.map_err(|_| RpcError::Malformed)?
     }
 

@@ -19,8 +19,6 @@ use gangway_relay::Relay;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // By default it keeps freed memory for some seconds, which adds a third to a catch-up's peak.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     program().run()
 }
 

@@ -2,12 +2,13 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::num::NonZero;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
-use gangway_chain::{Account, Block, CatchUp, ChainError, Filter, Follower, Heads, Pool, Position};
+use gangway_chain::{
+    Account, Block, CatchUp, ChainError, Filter, Follower, Heads, Pool, Position, compute,
+};
 use gangway_core::alert::Alerts;
 use gangway_graphene::{
     AccountAuthorities, AccountName, Authority, AuthorityError, ChainId, ChainTime, Name, Needs,
@@ -143,8 +144,7 @@ fn slot_before(time: ChainTime) -> ChainTime {
 async fn entries_of(blocks: Vec<Block>, chain: ChainId) -> Result<Vec<Entry>> {
     let work =
         |blocks: &[Block]| blocks.iter().map(|block| block.transactions.len()).sum::<usize>();
-    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let share = work(&blocks).div_ceil(cores).max(1);
+    let share = work(&blocks).div_ceil(compute::cores()).max(1);
     let (mut shares, mut done) = (Vec::<Vec<Block>>::new(), 0);
     for block in blocks {
         shares.resize_with(done / share + 1, Vec::new);
@@ -154,7 +154,7 @@ async fn entries_of(blocks: Vec<Block>, chain: ChainId) -> Result<Vec<Entry>> {
     }
     let tasks = shares.into_iter().map(|blocks| {
         let entries = blocks.into_iter().flat_map(move |block| Entry::all_in(&block, chain));
-        tokio::task::spawn_blocking(|| entries.collect::<Vec<_>>())
+        compute::spawn(|| entries.collect::<Vec<_>>())
     });
     Ok(try_join_all(tasks).await?.into_iter().flatten().collect())
 }
