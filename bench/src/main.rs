@@ -1,5 +1,5 @@
-//! Measures the release binary from outside, as processes on loopback, each job beside its baseline.
-//! `docs/judge/performance.md` has the method and the figures.
+//! Measures the release binary from outside, as processes on loopback, each job beside its
+//! baseline. `docs/judge/performance.md` has the method and the figures.
 
 mod groups;
 mod harness;

@@ -62,8 +62,8 @@ pub(crate) struct Case {
     pub pages: BTreeMap<Rail, String>,
     /// The worths that operators have stated, whether or not Join took note.
     pub grants: Vec<Grant>,
-    /// Whether an operator has accepted or attached a payment, or the buyer has used one, which lifts
-    /// the deadline.
+    /// Whether an operator has accepted or attached a payment, or the buyer has used one, which
+    /// lifts the deadline.
     pub is_vouched_for: bool,
     /// Whether an operator, the buyer or a restore has affected the order's payments.
     pub is_disturbed: bool,

@@ -19,7 +19,8 @@ pub(crate) struct Backup {
     /// The chains that Join had not read yet.
     pub unread: Vec<Rail>,
     block: u32,
-    /// A disk's snapshot, which Join cannot tell from its own file. Else `gangway store backup` made it.
+    /// A disk's snapshot, which Join cannot tell from its own file. Else `gangway store backup`
+    /// made it.
     pub is_snapshot: bool,
 }
 

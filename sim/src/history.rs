@@ -1,5 +1,5 @@
-//! What the devnets' final blocks hold, read from the chains themselves and through no node, and what
-//! the providers' own books say. What may happen only once is judged as it is read.
+//! What the devnets' final blocks hold, read from the chains themselves and through no node, and
+//! what the providers' own books say. What may happen only once is judged as it is read.
 
 mod hosted;
 
@@ -56,7 +56,8 @@ pub(crate) struct Payment {
     pub amount: Amount,
     pub sender: Sender,
     pub is_in_time: bool,
-    /// Whether it was disputed, or refunded in the provider's dashboard. Join may hear of that late.
+    /// Whether it was disputed, or refunded in the provider's dashboard. Join may hear of that
+    /// late.
     pub is_reversed: bool,
     /// When its provider last made a refund of it.
     pub refund_made_at: Option<ChainTime>,
@@ -111,7 +112,8 @@ impl History {
         self.times[&Rail::BLURT].last().copied().unwrap_or_default()
     }
 
-    /// Reads the blocks that have become final, and the providers' news. Returns the cases for which money has gone out.
+    /// Reads the blocks that have become final, and the providers' news. Returns the cases for
+    /// which money has gone out.
     pub(crate) fn read_on(
         &mut self,
         world: &World,

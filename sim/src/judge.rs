@@ -167,8 +167,8 @@ impl Judge {
         buyer::shows_every_payment(case, view, &self.history, action_log)
     }
 
-    /// A restored database shows its orders as they were, and sends what it has stored, until it has
-    /// caught up. What it calls final must still be so.
+    /// A restored database shows its orders as they were, and sends what it has stored, until it
+    /// has caught up. What it calls final must still be so.
     pub(crate) fn allow_for_restore(&mut self, taken_at: ChainTime) {
         self.cap.forget_since(taken_at);
         (self.sent, self.shown) = Default::default();

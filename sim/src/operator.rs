@@ -120,8 +120,8 @@ impl Operator {
         Ok(())
     }
 
-    /// Records an account that a provider's dashboard shows as paid for, and that a restore has left
-    /// with no payment.
+    /// Records an account that a provider's dashboard shows as paid for, and that a restore has
+    /// left with no payment.
     async fn record_lost_checkout(&self, context: &mut OperatorContext<'_>) -> Verdict {
         let is_due = self.has_restored && self.world.have_faults_stopped();
         if !is_due || !self.world.scenario.has_providers() || !self.rng.one_in(4) {

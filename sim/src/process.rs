@@ -36,7 +36,8 @@ struct Worker {
 }
 
 impl Process {
-    /// `is_expected` says which errors of its steps break no rule, besides those that were injected.
+    /// `is_expected` says which errors of its steps break no rule, besides those that were
+    /// injected.
     pub(crate) fn new(
         db: Database,
         lease: &'static str,

@@ -1,7 +1,8 @@
 //! What a seed decides before its run starts.
 //!
-//! Each run leaves some faults out and makes others frequent. Were all of them always on, they would
-//! hide each other: a service that is always crashing never gets far enough to meet a late broadcast.
+//! Each run leaves some faults out and makes others frequent. Were all of them always on, they
+//! would hide each other: a service that is always crashing never gets far enough to meet a late
+//! broadcast.
 
 use std::collections::BTreeMap;
 use std::fmt;

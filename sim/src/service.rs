@@ -130,7 +130,8 @@ impl Service {
         if let Some(db) = self.db().filter(|_| wants_backups && !self.world.have_faults_stopped())
             && self.rng.one_in(BLOCKS_PER_BACKUP)
         {
-            // Only a marked backup asks the providers what they have refunded since, as the manual says.
+            // Only a marked backup asks the providers what they have refunded since, as the manual
+            // says.
             let is_snapshot = self.rng.one_in(4) && !self.world.scenario.has_providers();
             let backup = Backup::take(&self.world, db, &self.store, is_snapshot).await?;
             // One from before Blurt was read is an empty database.

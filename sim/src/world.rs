@@ -1,4 +1,5 @@
-//! What every part of a run shares: the chains, the providers, the two clocks, the timeline and the counters.
+//! What every part of a run shares: the chains, the providers, the two clocks, the timeline and the
+//! counters.
 
 use std::fmt::Display;
 use std::sync::{Arc, LazyLock};

@@ -2,9 +2,9 @@
 //!
 //! A Rust test says what it needs through its path: `postgres` for the database server, `smtp` for
 //! the mail server, `schemathesis` for that fuzzer, `stripe_sdk` for Stripe's library, `full_disk`
-//! for `prlimit`, `firestore` for its emulator, `nginx` for that proxy, `pgbouncer` for that pooler,
-//! `oidc_provider` for that npm package, and a module named `recorded` for the recordings in
-//! `../shared`.
+//! for `prlimit`, `firestore` for its emulator, `nginx` for that proxy, `pgbouncer` for that
+//! pooler, `oidc_provider` for that npm package, and a module named `recorded` for the recordings
+//! in `../shared`.
 
 use std::net::TcpListener;
 use std::panic::resume_unwind;

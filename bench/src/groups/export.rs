@@ -1,5 +1,5 @@
-//! The peak memory of a service, from its start to the end of an export of a million ledger entries.
-//! Its verifier and projections read the same entries meanwhile.
+//! The peak memory of a service, from its start to the end of an export of a million ledger
+//! entries. Its verifier and projections read the same entries meanwhile.
 
 use std::time::Instant;
 

@@ -1,4 +1,5 @@
-//! The CPU time and memory that the kernel's own routes take, beside PocketBase's for the same work.
+//! The CPU time and memory that the kernel's own routes take, beside PocketBase's for the same
+//! work.
 
 use std::time::Duration;
 

@@ -69,7 +69,8 @@ pub enum Action {
 pub enum Indirect {
     /// Into the recipient's savings.
     Savings,
-    /// At intervals, on Hive. A block holds only the order to do so, which can fail or be cancelled.
+    /// At intervals, on Hive. A block holds only the order to do so, which can fail or be
+    /// cancelled.
     Recurrent,
 }
 

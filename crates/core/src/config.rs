@@ -66,7 +66,8 @@ impl Config {
         self.text(key).is_some()
     }
 
-    /// Whether any of `keys` has a value, as when one setting turns on a provider that needs several.
+    /// Whether any of `keys` has a value, as when one setting turns on a provider that needs
+    /// several.
     pub fn is_any_set(&self, keys: &[Key]) -> bool {
         keys.iter().any(|key| self.is_set(key.name))
     }

@@ -20,7 +20,8 @@ crate::settings! {
     /// Mixed into the password hashes of apps that have users. Back it up apart from the database:
     /// if it changes, no stored password matches.
     PASSWORD_PEPPER: Secret [generated_per_database], with |text| Secret::of_at_least(32, text);
-    /// The fingerprints of secrets that replace the database's on purpose. `init --rotate KEY` sets it.
+    /// The fingerprints of secrets that replace the database's on purpose. `init --rotate KEY` sets
+    /// it.
     pub ROTATED_SECRETS: Vec<String>;
 }
 

@@ -120,7 +120,8 @@ impl Database {
     }
 
     /// A handle that begins no transaction until [`for_tenant`](Self::for_tenant) names one. An app
-    /// that serves several tenants is given this, so that none of its queries can forget whose it is.
+    /// that serves several tenants is given this, so that none of its queries can forget whose it
+    /// is.
     pub fn without_tenant(&self) -> Self {
         Self { needs_tenant: true, ..self.clone() }
     }
@@ -222,8 +223,8 @@ impl Database {
             let mut tx = self.begin_write().await?;
             if !self.is_sqlite() {
                 postgres::lock_tip(&mut tx).await?;
-                // `store switch` cannot see an instance that has lost its connections, so it may have
-                // closed the database since this instance started.
+                // `store switch` cannot see an instance that has lost its connections, so it may
+                // have closed the database since this instance started.
                 if self.access == Access::Owner {
                     mark::ensure_servable(&mut tx).await?;
                 }

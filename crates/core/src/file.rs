@@ -1,8 +1,8 @@
 //! The one way in which a command writes a file.
 //!
 //! A mistyped path must destroy nothing. So a file takes the place only of nothing, of an empty
-//! file, or of an earlier file of its own kind, and never of a device, a FIFO, a socket or a folder.
-//! It appears whole or not at all. A symbolic link stays, and its target is replaced.
+//! file, or of an earlier file of its own kind, and never of a device, a FIFO, a socket or a
+//! folder. It appears whole or not at all. A symbolic link stays, and its target is replaced.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};

@@ -492,7 +492,8 @@ impl Restricted {
     ///
     /// # Errors
     ///
-    /// [`OutboundError::NotSent`] if `url` is malformed, or spells out an address that is not allowed.
+    /// [`OutboundError::NotSent`] if `url` is malformed, or spells out an address that is not
+    /// allowed.
     pub fn get(&self, url: &str) -> Result<Request, OutboundError> {
         Ok(self.0.get(self.admitted(url)?.as_str()))
     }

@@ -105,8 +105,8 @@ impl TestDatabase {
         self.open_as(Access::Owner, apps).await
     }
 
-    /// Lets `time` pass for the leases. Call it whenever a test advances its clock: PostgreSQL judges
-    /// leases by a clock of its own, which a test cannot move. On SQLite it does nothing.
+    /// Lets `time` pass for the leases. Call it whenever a test advances its clock: PostgreSQL
+    /// judges leases by a clock of its own, which a test cannot move. On SQLite it does nothing.
     pub async fn age_leases(&self, time: std::time::Duration) {
         let Home::Schema { server, name } = &self.home else { return };
         let millis = time.as_millis();

@@ -33,7 +33,8 @@ pub(crate) struct Arguments {
     /// Answer as a node without the history plugin does
     #[arg(long)]
     no_history: bool,
-    /// Keep connections open, as a node behind a proxy does. By default it hangs up after each reply
+    /// Keep connections open, as a node behind a proxy does. By default it hangs up after each
+    /// reply
     #[arg(long)]
     keep_alive: bool,
 }

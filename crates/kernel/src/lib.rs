@@ -133,8 +133,8 @@ impl Kernel {
         Self { default_apps: Some(names), ..self }
     }
 
-    /// Lists `BLURT_ENV_FILE` and `ORDER_STORE_FILE` in help and in new env files, for operators who
-    /// come from the Node service. Every binary reads both, whether or not it lists them.
+    /// Lists `BLURT_ENV_FILE` and `ORDER_STORE_FILE` in help and in new env files, for operators
+    /// who come from the Node service. Every binary reads both, whether or not it lists them.
     #[doc(hidden)]
     pub fn document_node_names(self) -> Self {
         Self { documents_node_names: true, ..self }

@@ -173,7 +173,8 @@ impl Context {
         self.manifest.get().map(Arc::as_ref)
     }
 
-    /// The stores of the app that has a [`DOCUMENT_STORE`](super::App::DOCUMENT_STORE), if it is on.
+    /// The stores of the app that has a [`DOCUMENT_STORE`](super::App::DOCUMENT_STORE), if it is
+    /// on.
     pub fn document_stores(&self) -> Option<&OpenStores> {
         self.document_stores.as_deref()
     }

@@ -42,7 +42,8 @@ impl<T: Template> IntoResponse for Page<T> {
 }
 
 /// A page that is the same for everyone. It is rendered and compressed once, when its app starts.
-/// One with a [`DerivedHead`] is rendered once too, but is completed and compressed for each request.
+/// One with a [`DerivedHead`] is rendered once too, but is completed and compressed for each
+/// request.
 #[derive(Clone, Debug)]
 pub struct StaticPage(Rendered);
 
@@ -93,16 +94,17 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     }
 
     /// Lets this page also answer an address that no route has, as
-    /// [`not_found_page`](Self::not_found_page) does. Use it if the page depends on the request. Its
-    /// handler sets the status.
+    /// [`not_found_page`](Self::not_found_page) does. Use it if the page depends on the request.
+    /// Its handler sets the status.
     pub fn for_unknown_paths(mut self) -> Self {
         self.declaration.is_not_found_page = true;
         self
     }
 
     /// Lets search engines index this page, and lists it in `sitemap.xml` and `llms.txt`. Every
-    /// other page is `noindex`. The title and summary also go in its [`DerivedHead`]. The start stops
-    /// unless it is a GET page of the website, behind `Gate::Open`, `Form` or `MaybeSignedIn`.
+    /// other page is `noindex`. The title and summary also go in its [`DerivedHead`]. The start
+    /// stops unless it is a GET page of the website, behind `Gate::Open`, `Form` or
+    /// `MaybeSignedIn`.
     pub fn public(mut self, title: impl Into<String>, summary: impl Into<String>) -> Self {
         self.declaration.listing = Some(Listing { title: title.into(), summary: summary.into() });
         self

@@ -381,8 +381,8 @@ impl RateLimit {
         Self { code, ..self }
     }
 
-    /// Says that its requests take much work, as hashing a password does. Under load, each
-    /// client's then run one at a time, so that a flood from some clients does not keep the others waiting.
+    /// Says that its requests take much work, as hashing a password does. Under load, each client's
+    /// then run one at a time, so that a flood from some clients does not keep the others waiting.
     pub const fn costly(self) -> Self {
         Self { is_costly: true, ..self }
     }

@@ -133,7 +133,8 @@ impl Environment {
             true => (Fork::of_depth(depth).discarding(), "lost"),
             false => (Fork::of_depth(depth), "pending again"),
         };
-        // The other branch may hold a transaction of Join's that this one never saw, or a stranger's.
+        // The other branch may hold a transaction of Join's that this one never saw, or a
+        // stranger's.
         let leader = match rng.within(1..=3) {
             _ if rail != Rail::BLURT => None,
             1 => rng.any(&self.transport.kept()).cloned(),

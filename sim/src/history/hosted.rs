@@ -67,8 +67,8 @@ fn payment_in(statement: &Statement, rail: Rail, id: String, action_log: &Action
     }
 }
 
-/// A payment goes back once, and whole unless its buyer took it back. After a restore an operator may
-/// send the fee that was kept then.
+/// A payment goes back once, and whole unless its buyer took it back. After a restore an operator
+/// may send the fee that was kept then.
 fn check_refunds(payment: &Payment, sent: &[&RefundLine], action_log: &ActionLog) -> Verdict {
     let (id, case, paid) = (&payment.id, payment.sender.case, payment.amount.units);
     let is_ordered = action_log.refunds_ordered.iter().any(|(ordered, _)| ordered == id);

@@ -1,5 +1,5 @@
-//! The buyer's rule: every payment that names an order shows in that order's view, and no view asks for
-//! money that Join holds already, or for a name that is gone.
+//! The buyer's rule: every payment that names an order shows in that order's view, and no view asks
+//! for money that Join holds already, or for a name that is gone.
 
 use gangway_graphene::ChainTime;
 use gangway_join::{PaymentView, Status, View};
@@ -9,7 +9,8 @@ use crate::action_log::{ActionLog, CaseId};
 use crate::history::{History, Payment};
 use crate::world::World;
 
-/// How long a view may go on asking for a name that is gone, once no fault keeps Join from the nodes.
+/// How long a view may go on asking for a name that is gone, once no fault keeps Join from the
+/// nodes.
 const NOTICE_SECONDS: u32 = 300;
 
 /// The manual says that an order adds up no more.
@@ -25,8 +26,8 @@ fn naming(case: CaseId, history: &History) -> impl Iterator<Item = &Payment> {
     history.payments_of(case).filter(|it| it.sender.names_order)
 }
 
-/// Judges the view of an order once Join has read every block. `view` is `None` if the buyer's cookie
-/// opens nothing.
+/// Judges the view of an order once Join has read every block. `view` is `None` if the buyer's
+/// cookie opens nothing.
 pub(super) fn shows_every_payment(
     case: CaseId,
     view: Option<&View>,

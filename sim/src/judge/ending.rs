@@ -58,7 +58,8 @@ impl Judge {
         let held: BTreeSet<_> = operator::held(service).await?.into_iter().map(|it| it.0).collect();
         let settled = sql!("SELECT reference FROM join_orders WHERE paid IS NOT NULL");
         let settled: Vec<Reference> = service.list(settled).await?;
-        // Only where something is scarce can an order be displaced, and its payment be held for that.
+        // Only where something is scarce can an order be displaced, and its payment be held for
+        // that.
         let displaced = sql!(
             "SELECT reference FROM join_orders WHERE withdrawal IS NOT NULL
              AND reference IN (SELECT reference FROM join_obligations WHERE reserved = 0)"
@@ -116,7 +117,8 @@ fn account_for(
         return Rule::Accounted
             .broken(case, format_args!("{} is refunded, and shown as held", both.id));
     }
-    // A payment that was reversed, or whose checkout is lost, may have bought the account or nothing.
+    // A payment that was reversed, or whose checkout is lost, may have bought the account or
+    // nothing.
     let (gone, kept): (Vec<_>, Vec<_>) = (payments.clone())
         .filter(|it| !is_refunded(it) && !is_held(it))
         .partition(|it| it.is_reversed || it.is_lost(action_log));
@@ -135,7 +137,8 @@ fn account_for(
         money::worths(newcomer, spent).iter().sum::<i64>() == account.cost
             || money::is_granted(newcomer, spent, account.cost)
     };
-    // Without the quote that a restore has lost, no one can tell whether dust was part of the price.
+    // Without the quote that a restore has lost, no one can tell whether dust was part of the
+    // price.
     let is_clear = |it: &&Payment| !(it.is_dust() && newcomer.is_rewound);
     let clear: Vec<_> = kept.iter().copied().filter(is_clear).collect();
     Rule::Accounted.require(

@@ -1,4 +1,5 @@
-//! A few people who trade with each other at random, so that many of their ops hang on earlier ones.
+//! A few people who trade with each other at random, so that many of their ops hang on earlier
+//! ones.
 
 use std::sync::Arc;
 

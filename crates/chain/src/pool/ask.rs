@@ -62,7 +62,8 @@ impl Pool {
         }
     }
 
-    /// Asks those of `places` that are not resting, all at once. The answers are in the pool's order.
+    /// Asks those of `places` that are not resting, all at once. The answers are in the pool's
+    /// order.
     pub(super) async fn ask<'a, T, F>(
         &'a self,
         places: impl IntoIterator<Item = usize>,

@@ -135,8 +135,8 @@ impl Pool {
         Ok(leader.map(|id| Agreement { id, votes }))
     }
 
-    /// The blocks from number `first` through `last`, linked by `previous`, from the nodes that back
-    /// `agreement`.
+    /// The blocks from number `first` through `last`, linked by `previous`, from the nodes that
+    /// back `agreement`.
     pub(crate) async fn blocks_up_to(
         &self,
         last: BlockId,

@@ -1,8 +1,8 @@
 //! Downloads a range of blocks from many nodes at once, from each as fast as it allows.
 //!
-//! Whenever a node's request rate allows another request, it takes as many of the lowest blocks that
-//! are still wanted as fit in one of its batches. So a node that takes 100 blocks at a time does 100
-//! times the work of one that takes none, and neither waits for the other.
+//! Whenever a node's request rate allows another request, it takes as many of the lowest blocks
+//! that are still wanted as fit in one of its batches. So a node that takes 100 blocks at a time
+//! does 100 times the work of one that takes none, and neither waits for the other.
 //!
 //! ```text
 //!   [ 100 from C ][A][B][ 100 from C ][A][B][ 100 from C ]
@@ -100,8 +100,8 @@ enum Next {
 }
 
 impl<'a> Fetch<'a> {
-    /// `sources` are the nodes' places, each with the highest block that it may be asked for. Of two
-    /// that would do equally well, the earlier one is asked first.
+    /// `sources` are the nodes' places, each with the highest block that it may be asked for. Of
+    /// two that would do equally well, the earlier one is asked first.
     pub(super) fn new(
         pool: &'a Pool,
         numbers: RangeInclusive<u32>,

@@ -166,8 +166,8 @@ impl Pool {
         })
     }
 
-    /// How many millionths of a VESTS one BLURT powers up to. The price moves with each block, so this
-    /// is the most that a quorum reaches. It works on Blurt only.
+    /// How many millionths of a VESTS one BLURT powers up to. The price moves with each block, so
+    /// this is the most that a quorum reaches. It works on Blurt only.
     ///
     /// # Errors
     ///

@@ -97,9 +97,9 @@ impl SkippingClock {
         Clock(Source::Skipping(self.clone()))
     }
 
-    /// Moves forward, and takes that much off the wait of each job that is
-    /// [on this clock](crate::worker::Job::on_clock). It returns once each job whose wait is over has
-    /// run, and asks to wait again.
+    /// Moves forward, and takes that much off the wait of each job that is [on this
+    /// clock](crate::worker::Job::on_clock). It returns once each job whose wait is over has run,
+    /// and asks to wait again.
     pub async fn skip(&self, by: Duration) {
         let earlier = {
             let mut current = self.0.lock();

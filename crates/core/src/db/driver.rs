@@ -1,8 +1,8 @@
 //! One kind of connection for both engines: rusqlite's for SQLite, and sqlx's for PostgreSQL.
 //!
-//! Its futures are boxed, here and in the pool. The body of an `async fn` is compiled again in every
-//! crate that awaits it, and its state becomes part of every caller's. For the drivers, that would
-//! be much of a build's time and of the binary's size.
+//! Its futures are boxed, here and in the pool. The body of an `async fn` is compiled again in
+//! every crate that awaits it, and its state becomes part of every caller's. For the drivers, that
+//! would be much of a build's time and of the binary's size.
 
 mod postgres;
 mod sqlite;

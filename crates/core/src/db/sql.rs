@@ -132,8 +132,9 @@ impl ReadTx {
 }
 
 impl WriteTx {
-    /// Runs `text` for groups of `rows`, with `{rows}` standing for a list such as follows `VALUES`.
-    /// It has no other parameters. Both engines name the list's columns `column1`, `column2`, ….
+    /// Runs `text` for groups of `rows`, with `{rows}` standing for a list such as follows
+    /// `VALUES`. It has no other parameters. Both engines name the list's columns `column1`,
+    /// `column2`, ….
     pub async fn execute_for<const N: usize>(
         &mut self,
         text: &'static str,

@@ -214,7 +214,8 @@ impl<K: Clone + Eq + Hash> Turns<K> {
 pub(crate) const WITHHELD: Timestamp = Timestamp::constant(253_370_764_800, 0);
 
 /// Proof of having held a lease. [`Database::write_fenced`] checks it, so that a worker that has
-/// lost its lease cannot commit. Two fences are equal only if the holder did not change between them.
+/// lost its lease cannot commit. Two fences are equal only if the holder did not change between
+/// them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fence {
     pub(crate) name: &'static str,

@@ -1,7 +1,8 @@
 //! One holder at a time for a named job, across instances.
 //!
 //! Safety rests on a lease's token, which grows with each change of hands and is checked inside the
-//! holder's write transactions. A holder that was paused thus cannot commit once it has a successor.
+//! holder's write transactions. A holder that was paused thus cannot commit once it has a
+//! successor.
 //!
 //! Time decides only when a lease may change hands, and it is the database's time, so that one
 //! instance's wrong clock neither takes a lease early nor keeps it for long. SQLite runs inside the

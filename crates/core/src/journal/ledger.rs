@@ -1,4 +1,5 @@
-//! The audit trail: per tenant, entries numbered from 1, each hashed together with the hash before it.
+//! The audit trail: per tenant, entries numbered from 1, each hashed together with the hash before
+//! it.
 //!
 //! An entry commits with the change that it describes, or not at all. It holds opaque ids and
 //! plain facts. Personal data sits in a side row, and only its salted hash (its seal) is chained,

@@ -59,8 +59,8 @@ pub trait Journal: LedgerStore + OutboxStore + Debug {
         now: Timestamp,
     ) -> Result<Scheduled, DbError>;
 
-    /// Deletes undelivered intents, and returns how many. If there is a `record`, its ledger appends
-    /// it in each commit that deletes any.
+    /// Deletes undelivered intents, and returns how many. If there is a `record`, its ledger
+    /// appends it in each commit that deletes any.
     async fn cancel(
         &self,
         tenant: &Tenant,
@@ -69,7 +69,8 @@ pub trait Journal: LedgerStore + OutboxStore + Debug {
     ) -> Result<u64, DbError>;
 
     /// [Retries](Outbox::retry) the intent `id`, or else all of the tenant's, by the clock of
-    /// `outbox`. `ledger` appends `record` in each commit that does so. Returns how many it retried.
+    /// `outbox`. `ledger` appends `record` in each commit that does so. Returns how many it
+    /// retried.
     async fn retry(
         &self,
         tenant: &Tenant,

@@ -212,7 +212,8 @@ test_on_both_databases! {
     }
 }
 
-/// Here the chain stands still, so each new process meets pending transactions and reversible blocks.
+/// Here the chain stands still, so each new process meets pending transactions and reversible
+/// blocks.
 #[tokio::test]
 async fn one_order_survives_a_kill_at_every_stage() {
     let mut story = Story::begin(TestDatabase::sqlite()).await;

@@ -9,7 +9,8 @@ use crate::support::{Process, client, gangway};
 
 const SNAPSHOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/snapshots/openapi.json");
 
-/// The document as it is served, apart from its port and its `version`, which is a hash of the rest.
+/// The document as it is served, apart from its port and its `version`, which is a hash of the
+/// rest.
 async fn served_document() -> Value {
     let mut demo = Process::spawn(&mut gangway(&["demo", "--port", "0", "--devnet-port", "0"]));
     let origin = demo.printed("The demo is at").await;

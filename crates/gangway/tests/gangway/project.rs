@@ -15,8 +15,9 @@ use crate::support::{Port, Process, client, outcome};
 
 const DESCRIBED: &str = "A kernel that has been changed";
 
-/// One story, since each commit of the kernel has to be compiled. The syncs come first, so that only
-/// the last commit is. The one that succeeds runs the project's tests, the tutorial's among them.
+/// One story, since each commit of the kernel has to be compiled. The syncs come first, so that
+/// only the last commit is. The one that succeeds runs the project's tests, the tutorial's among
+/// them.
 #[tokio::test]
 async fn a_project_is_made_grown_run_and_moved_to_a_newer_kernel() {
     let workshop = Workshop::new().await;

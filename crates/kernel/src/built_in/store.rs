@@ -32,7 +32,8 @@ pub(crate) struct Settings {
 /// Back up the database, mark it as restored, or move it to another store
 #[derive(clap::Parser)]
 enum Action {
-    /// Copy the SQLite files and any uploads into a new folder while the service runs, and verify them
+    /// Copy the SQLite files and any uploads into a new folder while the service runs, and verify
+    /// them
     Backup {
         /// The folder to make
         folder: PathBuf,

@@ -152,8 +152,8 @@ impl TestSite {
     /// send each timed message, and returns once each worker and schedule that has fallen due has
     /// run. As after an outage, one that fell due several times between two stops runs once.
     ///
-    /// Visitors stay signed in as real ones do: for 14 days after their last request. After a longer
-    /// time, [sign them in](Self::sign_in) again.
+    /// Visitors stay signed in as real ones do: for 14 days after their last request. After a
+    /// longer time, [sign them in](Self::sign_in) again.
     pub async fn advance(&self, by: Duration) {
         let (Context { db, clock, .. }, mut left) = (self.context(), by);
         // A job that has only just started must see the earlier time first.

@@ -1,7 +1,8 @@
 //! Three featured slots, which are sold by the hour.
 //!
 //! The running bids with the highest rates hold the slots. A bid that holds none is kept, and moves
-//! up as others end. Rank ignores the order: a bid keeps its slot after its order has left the book.
+//! up as others end. Rank ignores the order: a bid keeps its slot after its order has left the
+//! book.
 
 mod routes;
 

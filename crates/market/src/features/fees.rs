@@ -1,7 +1,8 @@
 //! Listing fees: what is quoted, what counts as paid, and what the operator has earned.
 //!
 //! A BLURT fee is a transfer beside its order, so the chain decides it. A BTC or XMR fee is on
-//! another chain. Its order is pending until explorers have answered, or two accounts have attested.
+//! another chain. Its order is pending until explorers have answered, or two accounts have
+//! attested.
 
 pub(super) mod attestors;
 pub(super) mod earnings;

@@ -131,7 +131,8 @@ async fn by_blocked(
 #[schema(as = market::BlockList)]
 struct BlockList {
     operator: String,
-    /// Those that changed last, up to 10,000 and 2 MiB. Empty for any account but this instance's operator.
+    /// Those that changed last, up to 10,000 and 2 MiB. Empty for any account but this instance's
+    /// operator.
     #[schema(value_type = Vec<HiddenAccount>)]
     items: Raw,
 }

@@ -279,8 +279,8 @@ pub(crate) struct Instance {
     consecutive_failures: u32,
 }
 
-/// Reads the directory, newest instance first. If it is too long, the instances that answer are kept
-/// before the others, and the old before the new, so that a flood of listings displaces none.
+/// Reads the directory, newest instance first. If it is too long, the instances that answer are
+/// kept before the others, and the old before the new, so that a flood of listings displaces none.
 async fn instances(tx: &mut ReadTx) -> Result<Vec<Instance>, DbError> {
     let listed = sql!(
         "SELECT i.*, o.tag AS operator_tag, o.display_name AS operator_display_name,

@@ -1,5 +1,5 @@
-//! The gateway passes on only what it has checked: no operation that could change an account's keys,
-//! no parameters that could end their list, and no bundle that could end its event.
+//! The gateway passes on only what it has checked: no operation that could change an account's
+//! keys, no parameters that could end their list, and no bundle that could end its event.
 
 use std::convert::Infallible;
 

@@ -68,14 +68,15 @@ impl Indexer {
         }
     }
 
-    /// Reads the next batch only once this one is written. Work that overlaps ends in no fixed order,
-    /// so a run that a seed must replay needs this.
+    /// Reads the next batch only once this one is written. Work that overlaps ends in no fixed
+    /// order, so a run that a seed must replay needs this.
     #[must_use]
     pub fn one_thing_at_a_time(self) -> Self {
         Self { reads_while_writing: false, ..self }
     }
 
-    /// The worker that asks explorers about the fees in this index, for a host that steps it by hand.
+    /// The worker that asks explorers about the fees in this index, for a host that steps it by
+    /// hand.
     ///
     /// # Errors
     ///

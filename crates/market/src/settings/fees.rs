@@ -31,7 +31,8 @@ gangway_core::settings! {
         with |text| or_none(text, address);
     /// The listing fee in XMR, unless a release sets it.
     MARKET_XMR_FEE_PICONERO: i64 = 781_250_000, in 0..=9_999_999_999_999_999;
-    /// The Esplora APIs that are asked about BTC fees, comma-separated. With none, they stay pending.
+    /// The Esplora APIs that are asked about BTC fees, comma-separated. With none, they stay
+    /// pending.
     MARKET_BTC_EXPLORER_URLS: Vec<Url> = "https://blockstream.info/api,https://mempool.space/api",
         with |text| or_none(text, explorer_urls);
     /// The same for XMR.

@@ -11,7 +11,8 @@ gangway_core::settings! {
     pub(crate) const KEYS;
     /// The folder of Morphit's built web client, to serve it.
     pub(crate) MARKET_WEB_DIR: PathBuf;
-    /// The hosts that show that client, comma-separated. None may have a funnel, sign-in or console.
+    /// The hosts that show that client, comma-separated. None may have a funnel, sign-in or
+    /// console.
     pub(crate) MARKET_WEB_HOSTS: Vec<HostName>;
     /// The largest request body.
     MARKET_MAX_BODY_BYTES: usize = 4096, in 256..=262_144;

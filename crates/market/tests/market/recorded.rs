@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::index::Index;
 
-/// The corpus's digest after a sweep, at version 3 of the handlers. Operators compare digests across
-/// releases, so this may change only together with `HANDLERS_VERSION`.
+/// The corpus's digest after a sweep, at version 3 of the handlers. Operators compare digests
+/// across releases, so this may change only together with `HANDLERS_VERSION`.
 const DIGEST: &str = "c7e1cb33b74263c8bda2085022274163f246550215a10a08f25be91e5fc567a8";
 const SETTINGS_HASH: &str = "23783a8bba92ab0c998c43b61475be315c8d927ea1afe7257b76394c4a452432";
 

@@ -58,7 +58,8 @@ impl Parts {
 
     /// Puts the sign-in and account pages inside the template that `frame` returns, on the default
     /// tenant's website. They stay [closed](Route::closed), so a browser loads none of the layout's
-    /// scripts, styles, fonts or images from other origins there. The start fails if two apps set one.
+    /// scripts, styles, fonts or images from other origins there. The start fails if two apps set
+    /// one.
     ///
     /// ```
     /// use gangway_web::{Inset, Parts};

@@ -1,8 +1,8 @@
 //! A file as a field of a form.
 //!
 //! No page can put a file back in its input. So a good file is stored at once, and if another field
-//! is wrong, the form that comes back names it in the hidden field `NAME.received`. Its id cannot be
-//! guessed, and counts there only until an app keeps the file.
+//! is wrong, the form that comes back names it in the hidden field `NAME.received`. Its id cannot
+//! be guessed, and counts there only until an app keeps the file.
 
 use std::collections::HashMap;
 

@@ -73,7 +73,8 @@ pub(super) fn hold_stream(mut response: Response, slot: Arc<StreamPermit>) -> Re
 }
 
 /// Takes the error out of a response. axum's own extractors fail with plain text, which gets a code
-/// here. For a page with a parameter, that means a broken link, which is a page that does not exist.
+/// here. For a page with a parameter, that means a broken link, which is a page that does not
+/// exist.
 fn take_error(response: &mut Response, route: &Declaration) -> Option<Error> {
     let is_link = route.kind == Kind::Page && route.method.is_safe() && route.path.contains('{');
     let (status, is_text) = (response.status(), has_media_type(response.headers(), "text/plain"));

@@ -11,7 +11,8 @@ use crate::{Authenticator, HostOwner, Principal};
 const POLL: Duration = Duration::from_millis(500);
 
 /// Cancels `stream` once the session of `reader` has ended, their role is lower, or `host` is no
-/// longer served. It does so too if that cannot be checked. A client that reconnects meets the gate.
+/// longer served. It does so too if that cannot be checked. A client that reconnects meets the
+/// gate.
 pub(super) async fn end_with_access(
     stream: CancellationToken,
     authenticator: Arc<dyn Authenticator>,

@@ -116,8 +116,8 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         Self::get(path, Gate::Open, serve).file().every_service()
     }
 
-    /// Has each page with a [`DerivedHead`](crate::DerivedHead) [preload](crate::Head::preload) this
-    /// asset. It suits a font or a picture that every page shows.
+    /// Has each page with a [`DerivedHead`](crate::DerivedHead) [preload](crate::Head::preload)
+    /// this asset. It suits a font or a picture that every page shows.
     pub fn preloaded(mut self) -> Self {
         self.declaration.is_preloaded = true;
         self

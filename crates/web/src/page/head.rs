@@ -102,7 +102,8 @@ impl Head {
         self
     }
 
-    /// Describes a thing on the page in the words of schema.org, which is its `@context` by default.
+    /// Describes a thing on the page in the words of schema.org, which is its `@context` by
+    /// default.
     pub fn json_ld(mut self, thing: Value) -> Self {
         self.json_ld.push(thing);
         self

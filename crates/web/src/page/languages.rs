@@ -1,9 +1,9 @@
-//! An app's words in each language: its own messages, a site's changes to them, and which language a
-//! visitor gets.
+//! An app's words in each language: its own messages, a site's changes to them, and which language
+//! a visitor gets.
 //!
-//! A language is a stack of JSON files. For `es-MX` it is English, then `es`, then `es-MX`, and each
-//! of the app's lies under the site's files of the same name. So a message that a file lacks comes
-//! from the one below. Plural forms are left to the browser, whose `Intl` has CLDR's rules.
+//! A language is a stack of JSON files. For `es-MX` it is English, then `es`, then `es-MX`, and
+//! each of the app's lies under the site's files of the same name. So a message that a file lacks
+//! comes from the one below. Plural forms are left to the browser, whose `Intl` has CLDR's rules.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -93,8 +93,8 @@ impl Tag {
 }
 
 /// The place in `offered` of a visitor's language. That is the one which `?lang=` names, or named
-/// earlier, or else the one which their browser asks for, or else the first. A choice by `?lang=` is
-/// kept for a year in the cookie called `cookie`.
+/// earlier, or else the one which their browser asks for, or else the first. A choice by `?lang=`
+/// is kept for a year in the cookie called `cookie`.
 ///
 /// # Errors
 /// If the route's gate allows no cookies.

@@ -17,11 +17,12 @@ const URLS_PER_FILE: usize = 50_000;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 impl<S: Clone + Send + Sync + 'static> Route<S> {
-    /// Lists this [public](Self::public) page in `sitemap.xml` once for each value of its parameter.
-    /// If the path has several, join their values with `/`.
+    /// Lists this [public](Self::public) page in `sitemap.xml` once for each value of its
+    /// parameter. If the path has several, join their values with `/`.
     ///
-    /// `values` is called for each request for the sitemap, which is empty outside prod. Past 50,000
-    /// pages the sitemap has several files, so return the values in the same order each time.
+    /// `values` is called for each request for the sitemap, which is empty outside prod. Past
+    /// 50,000 pages the sitemap has several files, so return the values in the same order each
+    /// time.
     ///
     /// ```
     /// # use gangway_web::{Error, Gate, Route};

@@ -91,7 +91,8 @@ impl Cookies {
     /// The value that the browser sent.
     pub fn get(&self, name: &str) -> Option<&str> {
         // Split as bytes: another site on this domain may have set a cookie that is not text. Nor
-        // may a Unicode space be trimmed, or that site could pass its cookie off as a `__Host-` one.
+        // may a Unicode space be trimmed, or that site could pass its cookie off as a `__Host-`
+        // one.
         let pairs = self.0.received.iter().flat_map(|line| line.as_bytes().split(|&b| b == b';'));
         pairs
             .filter_map(|pair| str::from_utf8(pair.trim_ascii()).ok()?.split_once('='))

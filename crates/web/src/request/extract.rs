@@ -76,9 +76,9 @@ pub(crate) fn has_media_type(headers: &HeaderMap, expected: &str) -> bool {
 /// The fields of a submitted form. Those that `T` does not know, such as `csrf_token`, are ignored.
 ///
 /// A form with a page's [`CsrfToken`](crate::CsrfToken) acts once. If it is sent again within a
-/// minute, the browser gets the first response, and the handler does not run. If it is refused, what
-/// was typed is put back in it. It may come as `multipart/form-data`. To show each problem beside its
-/// field, or to take a file, use a [`TypedForm`](crate::TypedForm).
+/// minute, the browser gets the first response, and the handler does not run. If it is refused,
+/// what was typed is put back in it. It may come as `multipart/form-data`. To show each problem
+/// beside its field, or to take a file, use a [`TypedForm`](crate::TypedForm).
 ///
 /// # Errors
 /// 415 `unsupported_media_type`, or 400 `invalid_body`.

@@ -65,8 +65,8 @@ impl<S: Sync> OptionalFromRequestParts<S> for Person {
 
 /// Finds users by their ids, for a worker or a page that is about someone other than its caller.
 ///
-/// It finds no one if no app signs people in, and none does before every app has started, or while a
-/// [`Command`](crate::Command) runs.
+/// It finds no one if no app signs people in, and none does before every app has started, or while
+/// a [`Command`](crate::Command) runs.
 #[derive(Clone, Default)]
 pub struct People(Arc<OnceLock<Arc<dyn Authenticator>>>);
 
@@ -75,8 +75,8 @@ impl People {
         self.0.get_or_init(|| authenticator);
     }
 
-    /// The default tenant's user `id`. `None` if their account is closed or erased, since the address
-    /// may be someone else's by now.
+    /// The default tenant's user `id`. `None` if their account is closed or erased, since the
+    /// address may be someone else's by now.
     ///
     /// # Errors
     /// If the accounts' store fails.

@@ -11,8 +11,9 @@ use gangway_core::brand::Brand;
 use super::extract::from_pipeline;
 use crate::{Error, Host};
 
-/// The tenant whose host a request came to. An app that [serves several](crate::App::SERVES_TENANTS)
-/// opens its transactions with `db.for_tenant(tenant.id)`, and names `tx.tenant()` in each query.
+/// The tenant whose host a request came to. An app that [serves
+/// several](crate::App::SERVES_TENANTS) opens its transactions with `db.for_tenant(tenant.id)`, and
+/// names `tx.tenant()` in each query.
 ///
 /// # Errors
 /// 404 `unknown_tenant` if the host has no tenant, or a suspended one.

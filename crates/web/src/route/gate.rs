@@ -14,7 +14,8 @@ use crate::{Error, Permission};
 /// A *write* below is a WebSocket, or any method other than GET, HEAD and OPTIONS.
 ///
 /// Under `Referrer-Policy: no-referrer`, a browser sends our own forms with `Origin: null`. That
-/// counts as our origin if `Sec-Fetch-Site` says so. A browser without that header must send a token.
+/// counts as our origin if `Sec-Fetch-Site` says so. A browser without that header must send a
+/// token.
 #[derive(Clone, Debug, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]

@@ -1,7 +1,7 @@
 //! A connection to SQLite that has no thread of its own.
 //!
-//! SQLite's calls block, but most statements take less time than a switch to another thread. So work
-//! runs in one of two places:
+//! SQLite's calls block, but most statements take less time than a switch to another thread. So
+//! work runs in one of two places:
 //!
 //! | Where | What |
 //! | --- | --- |
@@ -13,8 +13,8 @@
 //! because SQLite answers an interrupted write by rolling back the whole transaction. So it must be
 //! one that cannot take long.
 //!
-//! SQLite can stop only between its steps. So a short statement still waits in place for a page that the
-//! operating system has not cached, and is then not counted as short the next time.
+//! SQLite can stop only between its steps. So a short statement still waits in place for a page
+//! that the operating system has not cached, and is then not counted as short the next time.
 
 mod history;
 
@@ -212,7 +212,8 @@ impl State {
         if self.sqlite.is_autocommit() { Ok(()) } else { self.control("ROLLBACK", Duration::ZERO) }
     }
 
-    /// After some errors SQLite rolls back by itself, and would commit each later statement at once.
+    /// After some errors SQLite rolls back by itself, and would commit each later statement at
+    /// once.
     fn ensure_transaction(&self) -> rusqlite::Result<()> {
         if self.has_begun && self.sqlite.is_autocommit() {
             let (code, why) = (ffi::Error::new(ffi::SQLITE_ABORT), "the transaction has ended");

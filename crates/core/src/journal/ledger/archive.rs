@@ -1,8 +1,8 @@
 //! The cold archive: a chain's oldest entries, moved out of the database into files.
 //!
 //! The database keeps a row for each run of up to 500 entries, which says where the run lies and
-//! what its checksum is. It also keeps the personal values, so that they can still be erased. A file
-//! is on disk before its rows commit, and the entries are deleted in that same commit: a crash
+//! what its checksum is. It also keeps the personal values, so that they can still be erased. A
+//! file is on disk before its rows commit, and the entries are deleted in that same commit: a crash
 //! leaves at most a file that nothing refers to.
 //!
 //! Format 1 of an archive file: one Zstandard frame for each run, so that a reader unpacks only the

@@ -21,8 +21,9 @@ pub trait Projection: Send + Sync + 'static {
     /// The name of its cursor, such as `shop.totals`. A new name starts from the first entry.
     const NAME: &'static str;
 
-    /// Takes in one entry, in order within its tenant. After a failure or a crash, or beside another
-    /// instance, entries come again: store `entry.seq` with each change, and ignore older ones.
+    /// Takes in one entry, in order within its tenant. After a failure or a crash, or beside
+    /// another instance, entries come again: store `entry.seq` with each change, and ignore older
+    /// ones.
     async fn apply(&mut self, tenant: &Tenant, entry: &Entry) -> anyhow::Result<()>;
 }
 

@@ -260,8 +260,8 @@ fn one_line(error: &str) -> String {
 #[async_trait]
 pub trait OutboxStore: Send + Sync + 'static {
     /// Takes the intent that has been due the longest, counts an attempt, and hides it from other
-    /// callers until `claim.until`. It passes over an intent whose recipient has an earlier one that
-    /// is neither scheduled nor given up on. The intent that it takes is scheduled no longer.
+    /// callers until `claim.until`. It passes over an intent whose recipient has an earlier one
+    /// that is neither scheduled nor given up on. The intent that it takes is scheduled no longer.
     async fn claim(&self, claim: &Claim<'_>) -> Result<Option<Delivery>, DbError>;
 
     /// Records how an attempt ended. A failure changes nothing if a later attempt has begun.

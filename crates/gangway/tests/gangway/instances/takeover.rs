@@ -89,7 +89,8 @@ async fn pause_holding_the_ledger(fleet: &Fleet<'_>, owners: &[usize]) {
     tx.rollback().await.unwrap();
 }
 
-/// Waits until the leases with `tokens` have new owners, and both apps have caught up with the chain.
+/// Waits until the leases with `tokens` have new owners, and both apps have caught up with the
+/// chain.
 async fn report(fault: &str, fleet: &Fleet<'_>, site: &Site, tokens: Option<[i64; 2]>) {
     let began = Instant::now();
     let cursors = ["SELECT tip_block FROM join_scans", "SELECT block FROM market_cursor"];

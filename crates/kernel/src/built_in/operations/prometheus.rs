@@ -37,7 +37,8 @@ const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(super) struct Metrics {
     recorder: Arc<PrometheusRecorder>,
-    /// Finding a series in the recorder, by its labels, would take a twentieth of a cheap request's time.
+    /// Finding a series in the recorder, by its labels, would take a twentieth of a cheap request's
+    /// time.
     series_by_route: Arc<Mutex<HashMap<String, Vec<RequestSeries>>>>,
 }
 

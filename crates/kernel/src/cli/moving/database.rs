@@ -1,4 +1,5 @@
-//! Moving a whole database. Its destination is marked `Unfinished` before the first write, and then:
+//! Moving a whole database. Its destination is marked `Unfinished` before the first write, and
+//! then:
 //!
 //! | After | Source | Destination |
 //! | --- | --- | --- |

@@ -1,8 +1,8 @@
 //! The job that asks explorers about BTC and XMR fees. Ingestion never waits for it.
 //!
-//! Every such fee is asked about, with back-off, until it has a final answer. One whose order is closed
-//! is given up in the end. A final answer counts from the order's own block, so there are two
-//! cases:
+//! Every such fee is asked about, with back-off, until it has a final answer. One whose order is
+//! closed is given up in the end. A final answer counts from the order's own block, so there are
+//! two cases:
 //!
 //! - Nothing since has depended on the fee. The answer is logged, and the order's row is changed to
 //!   what a rebuild would give.

@@ -1,7 +1,7 @@
 //! `morphit_rpc_v1`: the official account's list of hidden nodes.
 //!
-//! The op gets a verdict and changes nothing. Its nodes are never dialled, because whoever picks the
-//! nodes picks the quorum. An operator who wants them lists them in `BLURT_RPC_NODES`.
+//! The op gets a verdict and changes nothing. Its nodes are never dialled, because whoever picks
+//! the nodes picks the quorum. An operator who wants them lists them in `BLURT_RPC_NODES`.
 
 use jiff::civil::DateTime;
 use url::Url;

@@ -147,7 +147,8 @@ impl Gateway {
         self.replies.get(format!("{purpose} {name} {params}"), self.moment(), fetch).await
     }
 
-    /// The body `{"<field>": result}`. If `missing` is given, a null result is a 404 with that text.
+    /// The body `{"<field>": result}`. If `missing` is given, a null result is a 404 with that
+    /// text.
     async fn pass_on(
         &self,
         visitor: ClientAddress,

@@ -122,8 +122,8 @@ pub(crate) async fn unblock(
 
 /// Takes over another indexer's list, and returns how many of its blocks were new.
 ///
-/// Each block keeps its time, so it undoes no later decision, and it can be imported before or after
-/// the chain has been read.
+/// Each block keeps its time, so it undoes no later decision, and it can be imported before or
+/// after the chain has been read.
 pub(crate) async fn import(db: &Database, list: &[HiddenAccount]) -> Result<usize, BlockError> {
     let (mut tx, mut new) = (db.write().await?, 0);
     for HiddenAccount { blocked, terms } in list {

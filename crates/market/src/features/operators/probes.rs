@@ -196,7 +196,8 @@ enum Status {
     Syncing,
     /// It is behind the chain and stuck, or its health makes no sense.
     Stale,
-    /// It names another relay account than the one that listed it, or takes fees at other addresses.
+    /// It names another relay account than the one that listed it, or takes fees at other
+    /// addresses.
     Mismatch,
     Unreachable,
 }

@@ -98,7 +98,8 @@ pub(crate) struct Filters {
     pub payment_methods: Option<String>,
     /// The fewest completed trades of the owner, from 0 to 100.
     pub min_trades: Option<String>,
-    /// Only orders that were placed or changed at this time or later, such as `2026-11-01T12:00:00Z`.
+    /// Only orders that were placed or changed at this time or later, such as
+    /// `2026-11-01T12:00:00Z`.
     pub updated_since: Option<String>,
 }
 
@@ -127,7 +128,8 @@ impl Filters {
     }
 }
 
-/// A query turns a `+` that was not escaped into a space, so the last space may be an offset's sign.
+/// A query turns a `+` that was not escaped into a space, so the last space may be an offset's
+/// sign.
 fn time(text: &str) -> Option<Timestamp> {
     let with_sign = || text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
     trim(text).parse().ok().or_else(|| with_sign()?.parse().ok())

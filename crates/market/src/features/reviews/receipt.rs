@@ -46,7 +46,8 @@ pub(super) struct Receipt {
     decay_half_life_days: f64,
     formula: &'static str,
     summary: Totals,
-    /// The oldest first. If they do not all fit, the oldest are left out here, but not in `summary`.
+    /// The oldest first. If they do not all fit, the oldest are left out here, but not in
+    /// `summary`.
     rows: Vec<Line>,
 }
 

@@ -10,8 +10,8 @@ const CAPACITY: usize = 1_024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Read,
-    /// A write with no loop over stored rows, such as one that finds its row by a unique key. Its cost does not
-    /// depend on how many rows there are.
+    /// A write with no loop over stored rows, such as one that finds its row by a unique key. Its
+    /// cost does not depend on how many rows there are.
     BoundedWrite,
     OtherWrite,
 }
@@ -88,8 +88,8 @@ struct Instruction {
     p2: i64,
 }
 
-/// A loop over a temporary table or a subquery does not count. Those rows come from a list of values,
-/// or from another loop in the same program.
+/// A loop over a temporary table or a subquery does not count. Those rows come from a list of
+/// values, or from another loop in the same program.
 fn is_bounded(program: &[Instruction]) -> bool {
     let is_temporary =
         |cursor| program.iter().any(|it| it.opcode == "OpenEphemeral" && it.p1 == cursor);
@@ -97,7 +97,8 @@ fn is_bounded(program: &[Instruction]) -> bool {
         |address| (0..).zip(program).any(|(at, it)| at == address && it.opcode == "Yield");
     (0..).zip(program).all(|(address, it)| match &*it.opcode {
         "Next" | "Prev" => is_temporary(it.p1),
-        // A recursive query jumps back. So does the end of every program, to its second instruction.
+        // A recursive query jumps back. So does the end of every program, to its second
+        // instruction.
         "Goto" => !(2..=address).contains(&it.p2) || fetches_from_subquery(it.p2),
         // These read a virtual table, run a trigger or a cascade, or work on a whole table.
         "VNext" | "Program" | "Clear" | "Count" | "Destroy" => false,

@@ -24,7 +24,8 @@ pub(crate) enum Side {
 }
 
 impl Side {
-    /// Whether an order's owner buys or sells crypto. Someone who sells goods in barter buys crypto.
+    /// Whether an order's owner buys or sells crypto. Someone who sells goods in barter buys
+    /// crypto.
     pub(crate) fn of_crypto(side: &str, asset: &str) -> Self {
         if (side == "buy") != (asset == "BARTER") { Self::Buy } else { Self::Sell }
     }
