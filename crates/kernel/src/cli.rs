@@ -12,7 +12,6 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use clap::{Arg, ArgMatches, Args, CommandFactory, FromArgMatches, Subcommand, value_parser};
 use gangway_core::config::{Config, Env, Faults, Service};
@@ -240,11 +239,7 @@ fn logging_env() -> Env {
 }
 
 fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    // Idle threads take turns, so with the default of 10 s, a job or two each second would keep all
-    // that a burst has started.
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
-    let runtime = builder.thread_keep_alive(Duration::from_millis(500)).enable_all().build();
-    let runtime = runtime.map_err(Fatal::startup)?;
+    let runtime = tokio::runtime::Runtime::new().map_err(Fatal::startup)?;
     let outcome = runtime.block_on(work);
     // A plain drop would wait for a name lookup that hangs.
     runtime.shutdown_background();

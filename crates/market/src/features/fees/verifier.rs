@@ -363,7 +363,7 @@ fn wait_after(earlier_attempts: u32) -> Duration {
 }
 
 /// Spaces the rebuilds that answers cause. A lone one is not delayed. In a series, the rest after
-/// each is twice the one before, and is always ten times as long as the rebuild took.
+/// each is twice the one before, and is ten times as long as the rebuild took, up to an hour.
 #[derive(Default)]
 struct RebuildRation {
     running_since: Option<Timestamp>,
@@ -375,6 +375,9 @@ impl RebuildRation {
     const SHORTEST_REST: Duration = Duration::from_secs(5);
     /// The doubling stops here. A rebuild that comes this long after its turn begins a new series.
     const USUAL_LONGEST_REST: Duration = Duration::from_mins(15);
+
+    /// A rebuild seems to take far longer than it did if the clock jumps, or the host is suspended.
+    const LONGEST_REST: Duration = Duration::from_hours(1);
 
     fn allows(&self, now: Timestamp) -> bool {
         !(self.finished_at..self.finished_at + self.rest).contains(&now)
@@ -392,7 +395,8 @@ impl RebuildRation {
         let Some(since) = self.running_since.take() else { return };
         let took = Duration::try_from(now.duration_since(since)).unwrap_or_default();
         let doubled = (self.rest * 2).clamp(Self::SHORTEST_REST, Self::USUAL_LONGEST_REST);
-        (self.finished_at, self.rest) = (now, doubled.max(took.saturating_sub(to_notice) * 10));
+        let rest = (took.saturating_sub(to_notice) * 10).clamp(doubled, Self::LONGEST_REST);
+        (self.finished_at, self.rest) = (now, rest);
     }
 }
 
@@ -426,5 +430,10 @@ mod tests {
     #[test]
     fn rebuilds_take_at_most_an_eleventh_of_the_time() {
         assert_eq!(starts(&mut RebuildRation::default(), 0..5_000, 200), [0, 2_200, 4_400]);
+    }
+
+    #[test]
+    fn a_clock_that_jumps_during_a_rebuild_delays_the_next_by_an_hour_at_most() {
+        assert_eq!(starts(&mut RebuildRation::default(), 0..100_000, 86_400), [0, 90_000]);
     }
 }
