@@ -19,6 +19,9 @@ use gangway_relay::Relay;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // By default it keeps freed memory for a second, which adds a fifth to a catch-up's peak. With
+    // no delay at all, a catch-up is a third slower.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 1);
     program().run()
 }
 

@@ -11,6 +11,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{ErrorCode, OpenFlags};
+use tokio::runtime::Handle;
 
 use super::driver::{Target, blocking};
 use super::pool::Pool;
@@ -83,7 +84,7 @@ pub(super) fn create_private(path: &Path) -> io::Result<()> {
 async fn is_ours(path: &Path) -> Result<bool, DbError> {
     let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
     let uri = format!("file:{path}?immutable=1");
-    blocking(move || {
+    blocking(&Handle::current(), move || {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
         let id = rusqlite::Connection::open_with_flags(uri, flags).and_then(|file| {
             file.execute_batch("PRAGMA writable_schema = ON")?;

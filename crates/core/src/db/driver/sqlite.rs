@@ -1,4 +1,4 @@
-//! A connection to SQLite that has no thread of its own.
+//! A connection to SQLite that switches threads only for slow work.
 //!
 //! SQLite's calls block, but most statements take less time than a switch to another thread. So
 //! work runs in one of two places:
@@ -6,10 +6,10 @@
 //! | Where | What |
 //! | --- | --- |
 //! | The caller's thread | A read or a [bounded write](Kind::BoundedWrite) that was [short](SHORT) when it last ran, `BEGIN` and `ROLLBACK` |
-//! | Tokio's blocking threads | Every other statement, `COMMIT`, and any wait for a lock |
+//! | The connection's [own thread](thread) | Every other statement, `COMMIT`, and any wait for a lock |
 //!
 //! If a read on the caller's thread meets a lock, or is not short this time, it is interrupted and
-//! starts again on a blocking thread, in the same snapshot. A write cannot be tried in that way,
+//! starts again on its own thread, in the same snapshot. A write cannot be tried in that way,
 //! because SQLite answers an interrupted write by rolling back the whole transaction. So it must be
 //! one that cannot take long.
 //!
@@ -17,6 +17,7 @@
 //! that the operating system has not cached, and is then not counted as short the next time.
 
 mod history;
+mod thread;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -30,15 +31,17 @@ use rusqlite::ErrorCode::{DatabaseBusy, OperationInterrupted};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{OpenFlags, ffi};
+use tokio::runtime::Handle;
 use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
 
 use self::history::{History, Kind};
+use self::thread::Thread;
 use super::{Outcome, Statement};
 use crate::db::{DbError, Float, Row, Value};
 
 /// The longest that a statement may keep the caller's thread.
 const SHORT: Duration = Duration::from_micros(500);
-/// How long a blocking thread waits for another process's lock.
+/// How long a connection's thread waits for another process's lock.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 /// How many steps of its virtual machine SQLite takes before it asks whether to stop.
 const STEPS_PER_CHECK: i32 = 500;
@@ -46,8 +49,8 @@ const CACHED_STATEMENTS: usize = 256;
 /// How many rows of a stream pass between threads at once.
 const ROWS_PER_BATCH: usize = 64;
 
-/// A blocking thread holds the lock while it works, so work whose caller has gone ends before the
-/// next begins.
+/// Its thread holds the lock while it works, so work whose caller has gone ends before the next
+/// begins.
 #[derive(Debug)]
 pub(in crate::db) struct Connection(Arc<Mutex<State>>);
 
@@ -55,6 +58,7 @@ pub(in crate::db) struct Connection(Arc<Mutex<State>>);
 struct State {
     sqlite: rusqlite::Connection,
     history: History,
+    thread: Thread,
     /// Whether the caller believes that it is in a transaction.
     has_begun: bool,
 }
@@ -62,7 +66,8 @@ struct State {
 impl Connection {
     /// Opens a file that exists.
     pub(super) async fn open(path: PathBuf) -> Result<Self, DbError> {
-        blocking(move || {
+        let thread = Thread::new();
+        blocking(&thread.handle(), move || {
             let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
             let sqlite = rusqlite::Connection::open_with_flags(path, flags)?;
             sqlite.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
@@ -71,7 +76,7 @@ impl Connection {
             // query that spells out its condition.
             sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             sqlite.execute_batch("PRAGMA foreign_keys = ON")?;
-            let state = State { sqlite, history: History::default(), has_begun: false };
+            let state = State { sqlite, history: History::default(), thread, has_begun: false };
             Ok(Self(Arc::new(Mutex::new(state))))
         })
         .await
@@ -82,7 +87,7 @@ impl Connection {
         state.has_begun = true;
         match state.control(statement, Duration::ZERO) {
             Err(error) if error.sqlite_error_code() == Some(DatabaseBusy) => {
-                blocking(move || state.control(statement, LOCK_TIMEOUT)).await
+                slowly(state, move |state| state.control(statement, LOCK_TIMEOUT)).await
             }
             outcome => Ok(outcome?),
         }
@@ -91,21 +96,20 @@ impl Connection {
     pub(super) async fn commit(&self) -> Result<(), DbError> {
         let mut state = self.lock().await;
         state.has_begun = false;
-        blocking(move || state.control("COMMIT", LOCK_TIMEOUT)).await
+        slowly(state, |state| state.control("COMMIT", LOCK_TIMEOUT)).await
     }
 
     pub(super) async fn roll_back(&self) -> Result<(), DbError> {
         Ok(self.lock().await.roll_back()?)
     }
 
-    /// Rolls back at once, unless a blocking thread is still at work. Returns whether it did.
+    /// Rolls back at once, unless its thread is still at work. Returns whether it did.
     pub(super) fn try_roll_back(&self) -> bool {
         self.0.try_lock().is_ok_and(|mut state| state.roll_back().is_ok())
     }
 
     pub(super) async fn script(&self, text: Cow<'static, str>) -> Result<(), DbError> {
-        let mut state = self.lock().await;
-        blocking(move || {
+        slowly(self.lock().await, move |state| {
             state.ensure_transaction()?;
             state.set_limits(LOCK_TIMEOUT, || false)?;
             state.sqlite.execute_batch(&text)
@@ -121,7 +125,7 @@ impl Connection {
         }
         let caller = Arc::new(());
         let watched = Arc::downgrade(&caller);
-        blocking(move || {
+        slowly(state, move |state| {
             state.set_limits(LOCK_TIMEOUT, move || watched.strong_count() == 0)?;
             state.collect(&statement, limit)
         })
@@ -145,11 +149,7 @@ impl Connection {
     pub(super) async fn close(self) -> Result<(), DbError> {
         let state = self.lock().await;
         drop(self);
-        blocking(move || {
-            drop(state);
-            Ok(())
-        })
-        .await
+        slowly(state, |_| Ok(())).await
     }
 
     /// This also makes a task that only runs short statements give way to others now and then.
@@ -158,20 +158,32 @@ impl Connection {
     }
 }
 
-/// Starts `work` on a blocking thread. It goes on even if the future is dropped.
-pub(in crate::db) fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> rusqlite::Result<T> + Send + 'static,
+/// Starts `work` on the connection's own thread, which then releases the lock.
+fn slowly<T: Send + 'static>(
+    mut state: OwnedMutexGuard<State>,
+    work: impl FnOnce(&mut State) -> rusqlite::Result<T> + Send + 'static,
 ) -> impl Future<Output = Result<T, DbError>> {
-    let task = tokio::task::spawn_blocking(work);
+    blocking(&state.thread.handle(), move || work(&mut state))
+}
+
+/// Starts `work` on a blocking thread of `runtime`. It goes on even if the future is dropped.
+pub(in crate::db) fn blocking<T: Send + 'static, W>(
+    runtime: &Handle,
+    work: W,
+) -> impl Future<Output = Result<T, DbError>> + use<T, W>
+where
+    W: FnOnce() -> rusqlite::Result<T> + Send + 'static,
+{
+    let task = runtime.spawn_blocking(work);
     async { Ok(task.await.map_err(|why| DbError::Engine(why.to_string()))??) }
 }
 
 fn in_batches(
-    mut state: OwnedMutexGuard<State>,
+    state: OwnedMutexGuard<State>,
     statement: Statement,
 ) -> BoxStream<'static, Result<Vec<Row>, DbError>> {
     let (sender, mut receiver) = mpsc::channel(1);
-    let last_batch = blocking(move || {
+    let last_batch = slowly(state, move |state| {
         // SQLite keeps the closure, and a strong handle there would keep the channel open.
         let watched = sender.downgrade();
         state
