@@ -7,8 +7,6 @@ use futures_util::{FutureExt, poll};
 use gangway_core::db::{Access, Database, DbError, Migrations, ReadTx, Sql};
 use gangway_core::sql;
 use gangway_core::testing::TestDatabase;
-use tokio::task::yield_now;
-use tokio::time::timeout;
 
 const SHOP: &[Migrations] = &[Migrations::new("shop", &["CREATE TABLE shop_rows (n BIGINT)"])];
 const ENDLESS: i64 = i64::MAX;
@@ -45,32 +43,6 @@ async fn warm_up(tx: &mut ReadTx) {
     for _ in 0..20 {
         tx.one::<i64>(count_to(1)).await.unwrap();
     }
-}
-
-#[test]
-fn a_short_read_and_a_bounded_write_need_no_other_thread() {
-    let insert = || sql!("INSERT INTO shop_rows VALUES (1)");
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    runtime.enable_time().max_blocking_threads(1).build().unwrap().block_on(async {
-        let store = TestDatabase::sqlite();
-        let db = store.open(SHOP).await;
-        // On a busy machine, any one statement may be too slow to count as short.
-        let until_both_are_short = async {
-            loop {
-                warm_up(&mut db.read().await.unwrap()).await;
-                let mut tx = db.write().await.unwrap();
-                tx.execute(insert()).await.unwrap();
-                yield_now().await;
-                let (_release, released) = std::sync::mpsc::channel::<()>();
-                tokio::task::spawn_blocking(move || released.recv());
-                let both = async { (rows(&db).await, tx.execute(insert()).await.unwrap()) };
-                if let Some(counts) = both.now_or_never() {
-                    return counts;
-                }
-            }
-        };
-        assert_eq!(timeout(Duration::from_mins(1), until_both_are_short).await, Ok((0, 1)));
-    });
 }
 
 #[tokio::test]

@@ -333,9 +333,33 @@ fn read(row: &rusqlite::Row<'_>, names: &Arc<[String]>) -> rusqlite::Result<Row>
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
     use rusqlite::StatementStatus;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_short_read_and_a_bounded_write_need_no_other_thread() {
+        let connection = Connection::open(":memory:".into()).await.unwrap();
+        connection.script("CREATE TABLE notes (n BIGINT)".into()).await.unwrap();
+        let run = |text| connection.run(Statement::new(text, Ok(Vec::new())).unwrap(), 1);
+        let both = || async {
+            run("INSERT INTO notes VALUES (1)").await.unwrap();
+            run("SELECT n FROM notes").await.unwrap();
+        };
+        connection.begin("BEGIN").await.unwrap();
+
+        // On a busy machine, any one statement may be too slow to count as short.
+        for _ in 0..1_000 {
+            both().await;
+            let (_release, released) = std::sync::mpsc::channel::<()>();
+            connection.lock().await.thread.handle().spawn_blocking(move || released.recv());
+            if both().now_or_never().is_some() {
+                return;
+            }
+        }
+        panic!("they waited for the connection's thread each time");
+    }
 
     #[tokio::test]
     async fn a_statement_is_compiled_once_whatever_its_parameters() {
