@@ -5,7 +5,10 @@ mod demo;
 mod devnet;
 mod manual;
 
+use std::ffi::c_long;
 use std::process::ExitCode;
+use std::thread;
+use std::time::Duration;
 
 use gangway_join::Join;
 use gangway_kernel::Kernel;
@@ -19,10 +22,21 @@ use gangway_relay::Relay;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // By default it keeps freed memory for a second, which adds a fifth to a catch-up's peak. With
-    // no delay at all, a catch-up is a third slower.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 1);
+    return_freed_memory();
     program().run()
+}
+
+/// By default the allocator keeps freed memory for a second, which adds a fifth to a catch-up's
+/// peak, and an idle process keeps it for good. With no delay, a catch-up is a third slower.
+fn return_freed_memory() {
+    const DELAY_MS: c_long = 1;
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, DELAY_MS);
+    thread::spawn(|| {
+        loop {
+            thread::sleep(Duration::from_secs(1));
+            mimalloc::collect(true);
+        }
+    });
 }
 
 fn program() -> Kernel {
