@@ -59,8 +59,10 @@ async fn survey(site: &Site) -> Value {
     json!({
         "orders": orders_in(&get("/admin/join/orders.csv").await),
         "held": lines(run(site, "orders held --json").await),
+        "invitations": lines(run(site, "invitations list --json").await),
         "users": pick(&get("/v1/admin/users").await, "/data/users", &["id", "email", "role"]),
         "ops": lines(run(site, "market ops").await),
+        "blocks": lines(run(site, "market blocks --json").await),
         "book": pick(&get("/v1/orderbook").await, "/items", &["account", "permlink", "created_at"]),
         "profile": serde_json::from_str::<Value>(&get("/v1/profiles/bob").await).unwrap(),
     })

@@ -27,6 +27,8 @@ async fn write_the_fixture() {
 
     let mut server = Process::listening(&mut command(&site, "serve")).await;
     trade(&site).await;
+    run(&site, "invitations new --uses 2 --days 0 --note meetup").await;
+    run(&site, "market block alice --reason spam").await;
     let said = survey(&site).await;
     assert!(server.terminate().await.success());
 
