@@ -1,7 +1,6 @@
 //! Where SQLite's work runs. Each test has one thread, so a call that kept it would hang the test.
 
 use std::pin::pin;
-use std::time::Duration;
 
 use futures_util::{FutureExt, poll};
 use gangway_core::db::{Access, Database, DbError, Migrations, ReadTx, Sql};
