@@ -20,6 +20,8 @@ use super::{ACQUIRE_TIMEOUT, DbError};
 
 /// A spare connection that has been idle for this long is closed when the pool is next used.
 const LONGEST_IDLE: Duration = Duration::from_mins(1);
+/// The same for SQLite, whose connections are quick to open, and each hold half a megabyte of ours.
+const LONGEST_IDLE_OF_A_FILE: Duration = Duration::from_secs(5);
 /// Connections are renewed, so that they follow a server's name when it moves.
 const LONGEST_LIFE: Duration = Duration::from_mins(30);
 /// How long an idle connection to a server has to answer, before a new one takes its place.
@@ -97,13 +99,15 @@ impl Pool {
     }
 
     async fn take_idle(&self) -> Option<Member> {
+        let is_file = matches!(self.target, Target::Sqlite(_));
+        let longest_idle = if is_file { LONGEST_IDLE_OF_A_FILE } else { LONGEST_IDLE };
         let now = Instant::now();
         let (newest, expired) = {
             let mut idle = self.idle.lock();
             let mut expired: Vec<_> =
                 idle.extract_if(.., |it| now - it.opened_at > LONGEST_LIFE).collect();
             let newest = idle.pop();
-            expired.extend(idle.extract_if(.., |it| now - it.returned_at > LONGEST_IDLE));
+            expired.extend(idle.extract_if(.., |it| now - it.returned_at > longest_idle));
             (newest, expired)
         };
         close_all(expired).await;
