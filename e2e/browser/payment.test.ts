@@ -32,6 +32,22 @@ test("a part payment is followed by a request for the rest", async ({ newcomer, 
   await newcomer.isWelcomed("nadia");
 });
 
+test("the next page may take longer to load than the order takes to change", async ({
+  newcomer,
+}) => {
+  let requests = 0;
+  await newcomer.page.route("**/account-creation?*", async (route) => {
+    requests += 1;
+    await new Promise((resolve) => setTimeout(resolve, 3_000));
+    await route.continue();
+  });
+  await newcomer.order("nadia");
+  await newcomer.press("Pay from alice");
+
+  await newcomer.isAt("/account-creation");
+  expect(requests).toBe(1);
+});
+
 test("a wallet extension is asked for the exact transfer", async ({ newcomer, chain, demo }) => {
   const { page } = newcomer;
   await newcomer.order("nadia");

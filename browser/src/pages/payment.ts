@@ -36,7 +36,7 @@ export function paymentPage(): void {
 
   function update(next: Order | null): void {
     if (next?.provisioning || next?.gift) {
-      location.replace(pageOf(next));
+      frame.leaveFor(next);
       return;
     }
     if (next?.status !== order?.status) {

@@ -1,7 +1,7 @@
 // Shows the account being created. It only watches: the work goes on without this page.
 
 import { t } from "../messages.ts";
-import { embeddedOrder, type Order, pageOf } from "../order/order.ts";
+import { embeddedOrder, type Order } from "../order/order.ts";
 import {
   feeChange,
   type ProgressState,
@@ -25,7 +25,7 @@ export function progressPage(): void {
       stages(order, order.provisioning).forEach(showStage);
       setText("fee-change", feeChange(order, order.provisioning));
     } else if (order) {
-      location.replace(pageOf(order));
+      frame.leaveFor(order);
       return;
     }
     frame.show(order, state);

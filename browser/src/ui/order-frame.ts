@@ -20,6 +20,7 @@ export class OrderFrame {
   private isAsking = false;
   private isWaiting = true;
   private isGone = false;
+  private isLeaving = false;
   private readonly stream: OrderStream;
   private readonly statement: Statement;
   private readonly delayWatch = new DelayWatch((delay) => {
@@ -51,6 +52,12 @@ export class OrderFrame {
       else if (!this.isWaiting) this.stream.end();
     });
     this.stream.open();
+  }
+
+  /** Goes to the page for `order`. Each further try would restart the load, at every block. */
+  leaveFor(order: Order): void {
+    if (!this.isLeaving) location.replace(pageOf(order));
+    this.isLeaving = true;
   }
 
   show(order: Order | null, state: State): void {
