@@ -12,7 +12,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const BINARY: &str = "target/release/gangway";
 
 /// Each file of the repository that is shipped, and its place below `/usr`.
-const FILES: [(&str, &str); 11] = [
+const FILES: [(&str, &str); 12] = [
     ("deploy/gangway.service", "lib/systemd/system/gangway.service"),
     ("deploy/gangway-backup.service", "lib/systemd/system/gangway-backup.service"),
     ("deploy/gangway-backup.timer", "lib/systemd/system/gangway-backup.timer"),
@@ -22,6 +22,7 @@ const FILES: [(&str, &str); 11] = [
     ("deploy/alerts.yml", "share/gangway/alerts.yml"),
     ("deploy/debian/postinst", "share/gangway/postinst"),
     ("README.md", "share/doc/gangway/README.md"),
+    ("CHANGELOG.md", "share/doc/gangway/CHANGELOG.md"),
     ("LICENSE-MIT", "share/doc/gangway/LICENSE-MIT"),
     ("LICENSE-APACHE", "share/doc/gangway/LICENSE-APACHE"),
 ];
@@ -83,11 +84,14 @@ fn debian_package(tree: &Path, dist: &Path) -> Result<()> {
     // The binary needs a C library no older than the one that it was linked against.
     let library = read(&mut command("getconf", &["GNU_LIBC_VERSION"]))?;
     let (architecture, library) = (architecture.trim(), library.trim_start_matches("glibc").trim());
+    let usage = read(command("du", &["--summarize", "--block-size=1K"]).arg(tree))?;
+    let kibibytes = usage.split('\t').next().unwrap_or_default();
     let control = format!(
         "Package: gangway\n\
          Version: {VERSION}\n\
          Architecture: {architecture}\n\
          Maintainer: Gangway's maintainers\n\
+         Installed-Size: {kibibytes}\n\
          Section: web\n\
          Priority: optional\n\
          Depends: libc6 (>= {library}), libgcc-s1, ca-certificates, passwd\n\
@@ -97,7 +101,7 @@ fn debian_package(tree: &Path, dist: &Path) -> Result<()> {
     let folder = tree.join("DEBIAN");
     fs::create_dir(&folder)?;
     fs::write(folder.join("control"), control)?;
-    for script in ["postinst", "prerm"] {
+    for script in ["postinst", "prerm", "postrm"] {
         fs::copy(root().join("deploy/debian").join(script), folder.join(script))?;
     }
     run(command("chmod", &["-R", "u=rwX,go=rX"]).arg(&folder))?;
