@@ -104,7 +104,7 @@ async fn a_backup_replaces_nothing_and_names_a_bad_place() {
         assert!(complaint.contains("exists already"), "{complaint}");
     }
     let complaint = back_up(&store, &folder.path().join("gone/tuesday")).await.unwrap_err();
-    assert!(complaint.contains("gone") && complaint.contains("No such file"), "{complaint}");
+    assert!(complaint.contains("gone; make it first"), "{complaint}");
     let complaint = back_up(&TestDatabase::sqlite(), &folder.path().join("x")).await.unwrap_err();
     assert!(complaint.contains("never set up"), "{complaint}");
 

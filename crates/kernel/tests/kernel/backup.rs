@@ -27,8 +27,6 @@ async fn a_backup_has_the_uploads_where_its_database_looks_for_them_and_names_a_
     fs::write(folder.path().join("menu.txt"), "Soup").unwrap();
     let id = stdout(&mut live("file keep menu.txt")).await;
 
-    let complaint = live("store backup weekly/monday").output().await.unwrap().stderr;
-    assert!(String::from_utf8_lossy(&complaint).contains("weekly; make it first"));
     let printed = stdout(&mut live("store backup monday")).await;
     assert!(printed.contains("uploaded files: 1"), "{printed}");
     fs::remove_file(folder.path().join("uploads").join(&id)).unwrap();

@@ -344,7 +344,7 @@ mod tests {
         connection.script("CREATE TABLE notes (n BIGINT)".into()).await.unwrap();
         let run = |text| connection.run(Statement::new(text, Ok(Vec::new())).unwrap(), 1);
         let both = || async {
-            run("INSERT INTO notes VALUES (1)").await.unwrap();
+            run("INSERT INTO notes (n) VALUES (1)").await.unwrap();
             run("SELECT n FROM notes").await.unwrap();
         };
         connection.begin("BEGIN").await.unwrap();
